@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.25)
+project(gpuvigil VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+# GCC 12 reports overlaps that cannot happen inside std::string (GCC bug 105329), hence -Wno-restrict.
+add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers -Wno-restrict
+                    -ffunction-sections -fdata-sections -fstack-protector-strong)
+
+include(cmake/dependencies.cmake)
+
+# folder(NAME [LIBRARY...]) makes src/NAME a target. scripts/check_layers.py holds the includes against these lines.
+function(folder name)
+  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC src)
+  target_link_libraries(${name} PUBLIC fmt ${ARGN})
+  if(NOT name STREQUAL "model")
+    target_link_libraries(${name} PUBLIC model)
+  endif()
+endfunction()
+
+folder(model)
+folder(os ZLIB)
+folder(wire messages)
+folder(formats RE2 PUGIXML)
+folder(ingest formats os)
+folder(nvml wire os)
+folder(host formats os)
+folder(health)
+folder(stragglers health)
+folder(engine health stragglers)
+folder(report engine health BOOST_JSON RE2)
+folder(config health os)
+folder(cli config engine health host ingest nvml os report)
+
+# The scan for log keywords is written for the loop vectoriser.
+set_source_files_properties(src/formats/log_keywords.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+
+add_executable(gpuvigil src/cli/main.cpp)
+target_link_libraries(gpuvigil PRIVATE cli)
+target_compile_definitions(gpuvigil PRIVATE GPUVIGIL_VERSION="${PROJECT_VERSION}")
+target_link_options(gpuvigil PRIVATE -static-libstdc++ -Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro,-z,now)
+
+enable_testing()
+add_subdirectory(tests)

@@ -1,0 +1,30 @@
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "cli/commands.hpp"
+#include "os/files.hpp"
+#include "report/terminal.hpp"
+
+namespace gpuvigil::cli {
+
+bool wants_colour() {
+  const char* no_colour = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  return isatty(STDOUT_FILENO) == 1 && (no_colour == nullptr || *no_colour == '\0') &&
+         (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+bool print_result(std::string_view text) {
+  // A reader such as head may leave once it has the verdict.
+  if (os::write_all(STDOUT_FILENO, text) || errno == EPIPE) return true;
+  complain("cannot write the result: " + os::last_error());
+  return false;
+}
+
+void complain(std::string_view message) {
+  os::write_all(STDERR_FILENO, "gpuvigil: " + report::printable(message) + '\n');
+}
+
+}  // namespace gpuvigil::cli

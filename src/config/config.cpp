@@ -1,0 +1,144 @@
+#include "config/config.hpp"
+
+#define TOML_MAX_NESTED_VALUES 64
+#define TOML_ENABLE_FORMATTERS 0
+
+#include <fmt/core.h>
+#include <toml++/toml.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "model/text.hpp"
+#include "os/text_stream.hpp"
+
+namespace gpuvigil::config {
+namespace {
+
+constexpr size_t largest_file = size_t{1} << 20U;
+
+// Reported the way toml++ reports bad syntax, and caught with it in parse().
+[[noreturn]] void reject(const toml::source_region& where, const std::string& message) {
+  throw toml::parse_error(message.c_str(), where);
+}
+
+[[noreturn]] void reject_key(const toml::key& key, std::string_view place, std::string_view known) {
+  reject(key.source(), fmt::format("unknown key \"{}\"{}. The keys are: {}", key.str(), place, known));
+}
+
+const toml::table& table_of(const toml::key& key, const toml::node& value) {
+  if (!value.is_table()) reject(key.source(), fmt::format("{0} must be a table: write [{0}]", key.str()));
+  return *value.as_table();
+}
+
+template <typename Enum, size_t Size>
+Enum choose(const toml::node& value, const std::array<std::string_view, Size>& names, std::string_view what) {
+  const auto* found = std::ranges::find(names, value.value_or(std::string_view()));
+  if (found == names.end())
+    reject(value.source(), fmt::format("the {} must be one of: {}", what, join({names.begin(), names.end()}, ", ")));
+  return static_cast<Enum>(found - names.begin());
+}
+
+void read_thresholds(const toml::table& table, health::Settings& settings) {
+  const auto thresholds = health::all_thresholds();
+  for (const auto& [key, value] : table) {
+    const auto known = std::ranges::find(thresholds, key.str(), &health::Threshold::key);
+    if (known == thresholds.end()) {
+      std::vector<std::string> keys;
+      for (const health::Threshold& threshold : thresholds) keys.emplace_back(threshold.key);
+      reject_key(key, " in [thresholds]", join(keys, ", "));
+    }
+    const double number = value.is_number() ? value.value_or(known->highest + 1) : known->highest + 1;
+    const bool in_range = number >= known->lowest && number <= known->highest;
+    if (!in_range)
+      reject(value.source(), fmt::format("{} must be a number from {:.0f} to {:.0f}, without quotes or unit", key.str(),
+                                         known->lowest, known->highest));
+    settings.*known->member = number;
+  }
+}
+
+health::XidOverride read_override(const toml::node& value) {
+  if (!value.is_table()) return {.action = choose<Action>(value, action_names, "action")};
+  health::XidOverride chosen;
+  for (const auto& [key, part] : *value.as_table()) {
+    if (key == "action") {
+      chosen.action = choose<Action>(part, action_names, "action");
+    } else if (key == "severity") {
+      chosen.severity = choose<Severity>(part, severity_names, "severity");
+    } else {
+      reject_key(key, " for an Xid", "action, severity");
+    }
+  }
+  return chosen;
+}
+
+void read_xids(const toml::table& table, health::Settings& settings) {
+  for (const auto& [key, value] : table) {
+    const auto code = to_integer<unsigned>(key.str());
+    if (!code) reject_key(key, " in [xid]", "Xid numbers, as in 79 = \"replace-gpu\"");
+    settings.xids[*code] = read_override(value);
+  }
+}
+
+std::set<PciAddress> read_addresses(const toml::node& value) {
+  const std::string message = "ignore_pci must be a list of PCI addresses, as in [\"0000:03:00.0\"]";
+  if (!value.is_array()) reject(value.source(), message);
+  std::set<PciAddress> addresses;
+  for (const toml::node& item : *value.as_array()) {
+    const auto address = parse_pci(item.value_or(std::string_view()));
+    if (!address) reject(item.source(), message);
+    addresses.insert(*address);
+  }
+  return addresses;
+}
+
+Result<std::string> read_text(const std::string& path) {
+  auto stream = os::TextStream::open(path);
+  if (!stream) return std::unexpected(stream.error());
+  std::string text;
+  for (std::array<char, 4096> buffer{}; text.size() <= largest_file;) {
+    const auto size = stream->read(buffer);
+    if (!size) return std::unexpected(size.error());
+    if (*size == 0) return text;
+    text.append(buffer.data(), *size);
+  }
+  return fail("it is larger than 1 MiB");
+}
+
+}  // namespace
+
+Result<Config> parse(std::string_view toml, const std::string& source) {
+  // toml++ limits nested values but not dotted keys, and walks its tables by recursion.
+  const auto lines = split(toml, '\n');
+  const auto deep = std::ranges::find_if(
+      lines, [](auto line) { return !line.starts_with('#') && std::ranges::count(line, '.') > 64; });
+  if (deep != lines.end())
+    return fail(fmt::format("{}:{}: keys nest deeper than 64 levels", source, deep - lines.begin() + 1));
+  try {
+    Config config;
+    for (const auto& [key, value] : toml::parse(toml)) {
+      if (key == "thresholds") {
+        read_thresholds(table_of(key, value), config.health);
+      } else if (key == "xid") {
+        read_xids(table_of(key, value), config.health);
+      } else if (key == "ignore_pci") {
+        config.ignore_pci = read_addresses(value);
+      } else {
+        reject_key(key, "", "ignore_pci, [thresholds], [xid]");
+      }
+    }
+    return config;
+  } catch (const toml::parse_error& error) {
+    return fail(fmt::format("{}:{}: {}", source, error.source().begin.line, error.description()));
+  }
+}
+
+Result<Config> load(const std::string& path) {
+  if (path.empty() && access(default_path, F_OK) != 0) return Config{};
+  const std::string source = path.empty() ? default_path : path;
+  const auto text = read_text(source);
+  if (!text) return fail(fmt::format("{}: cannot read the configuration: {}", source, text.error().message));
+  return parse(*text, source);
+}
+
+}  // namespace gpuvigil::config

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "health/settings.hpp"
+#include "model/error.hpp"
+
+namespace gpuvigil::config {
+
+struct Config {
+  health::Settings health;
+  std::set<PciAddress> ignore_pci;  // Cards on the bus that the driver is not meant to run.
+};
+
+inline constexpr const char* default_path = "/etc/gpuvigil/config.toml";
+
+// Errors start with "source:line: ". An unknown key is one.
+Result<Config> parse(std::string_view toml, const std::string& source);
+
+// With an empty path, it reads the default file if there is one.
+Result<Config> load(const std::string& path);
+
+}  // namespace gpuvigil::config

@@ -1,0 +1,125 @@
+#include "engine/engine.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/fold.hpp"
+#include "engine/next_steps.hpp"
+#include "stragglers/slow_clock.hpp"
+
+namespace gpuvigil::engine {
+namespace {
+
+using health::Rule;
+
+bool same_key(const Finding& a, const Finding& b) {
+  return a.rule == b.rule && a.code == b.code && (a.gpu && b.gpu ? same_gpu(*a.gpu, *b.gpu) : !a.gpu && !b.gpu);
+}
+
+// An earlier sample may have known the GPU by fewer labels, or only by its place.
+const Gpu* locate(const Observation& node, const GpuId& id) {
+  const Gpu* gpu = node.find(id);
+  return gpu == nullptr && id.anonymous() && id.position < node.gpus.size() ? &node.gpus[id.position] : gpu;
+}
+
+void add_steps_and_processes(Finding& finding, const Observation& node) {
+  if (!finding.active) {
+    finding.steps.clear();
+    return;
+  }
+  const Gpu* gpu = finding.gpu ? node.find(*finding.gpu) : nullptr;
+  // A rule's own steps say how to look. A repair has the same steps whatever calls for it.
+  if (finding.steps.empty() || finding.action >= Action::reset_gpu) {
+    std::ranges::copy(steps_for(finding.action, gpu), std::back_inserter(finding.steps));
+  }
+  if (finding.severity == Severity::info || finding.action == Action::restart_app) return;
+  for (const Gpu& affected : node.gpus) {
+    if (&affected != gpu && (gpu != nullptr || finding.action < Action::reset_gpu)) continue;
+    for (const Process& process : affected.processes) note_process(finding.processes, process);
+  }
+}
+
+}  // namespace
+
+const std::vector<const Rule*>& all_rules() {
+  static const auto rules = [] {
+    std::vector<const Rule*> list(health::health_rules().begin(), health::health_rules().end());
+    list.push_back(&stragglers::slow_clock_rule);
+    return list;
+  }();
+  return rules;
+}
+
+void Engine::add_earlier_sample(size_t series, const Observation& sample, bool known_later) {
+  Series& state = series_[series];
+  ++state.samples;
+  for (const Rule* rule : all_rules()) {
+    if (rule->past == Rule::Past::not_sampled) continue;
+    std::vector<Finding> findings;
+    health::Check check(*rule, sample, settings_, findings, nullptr);
+    rule->run(check);
+    for (Finding& finding : findings) {
+      if (finding.began) continue;  // Logged events are all in the last sample too.
+      auto seen = std::ranges::find_if(state.sightings,
+                                       [&](const Sighting& known) { return same_key(known.finding, finding); });
+      if (seen == state.sightings.end()) seen = state.sightings.insert(seen, {rule, {.count = 0}});
+      const uint64_t fresh = finding.evidence != seen->finding.evidence || seen->finding.count == 0 ? 1 : 0;
+      finding.count = seen->finding.count + fresh;
+      seen->run = seen->last_sample + 1 == state.samples ? seen->run + fresh : 1;
+      seen->longest_run = std::max(seen->longest_run, seen->run);
+      seen->last_sample = state.samples;
+      seen->known_later = known_later;
+      seen->finding = std::move(finding);
+    }
+  }
+}
+
+void Engine::add_history(const Series& series, NodeReport& report) const {
+  for (const Sighting& seen : series.sightings) {
+    Finding finding = seen.finding;
+    if (const Gpu* gpu = finding.gpu ? locate(report.node, *finding.gpu) : nullptr) finding.gpu = gpu->id;
+    const auto current =
+        std::ranges::find_if(report.findings, [&](const Finding& other) { return same_key(other, finding); });
+    if (current != report.findings.end()) {
+      current->count = std::max(current->count, finding.count + (current->evidence != finding.evidence ? 1 : 0));
+      continue;
+    }
+    // A condition that comes and goes has lasted too, if a quarter of the samples show it.
+    const bool lasted = static_cast<double>(seen.longest_run) >= settings_.lasting_samples ||
+                        (finding.count > 1 && finding.count * 4 > series.samples);
+    const Rule::Past past = seen.rule->past;
+    finding.active = !seen.known_later || past == Rule::Past::stands ||
+                     (past == Rule::Past::if_lasting && (lasted || finding.severity == Severity::critical));
+    finding.notes.push_back(
+        seen.known_later
+            ? fmt::format("Seen in {} of {} samples, and not in the last.", finding.count, series.samples + 1)
+            : "Another input about this node does not show it. If that one is newer, check it alone.");
+    report.findings.push_back(std::move(finding));
+  }
+}
+
+NodeReport Engine::judge(Observation node, std::span<const size_t> series) const {
+  NodeReport report{.node = std::move(node)};
+  report.not_checked = report.node.gaps;
+  // Without a driver, a list of every reading that is missing would only hide the one thing to know.
+  const bool blind = report.node.driver_problem &&
+                     std::ranges::none_of(report.node.gpus, [](const Gpu& gpu) { return gpu.id.index.has_value(); });
+  for (const Rule* rule : all_rules()) {
+    health::Check check(*rule, report.node, settings_, report.findings,
+                        blind && rule->past != Rule::Past::not_sampled ? nullptr : &report.not_checked);
+    rule->run(check);
+  }
+  if (blind) report.not_checked.push_back({"driver", "no GPU could be read, so no rule about readings ran"});
+  for (const size_t id : series) {
+    if (const auto found = series_.find(id); found != series_.end()) add_history(found->second, report);
+  }
+  fold_consequences(report.findings, settings_);
+  for (Finding& finding : report.findings) add_steps_and_processes(finding, report.node);
+  std::ranges::stable_sort(report.findings, std::greater{}, [](const Finding& finding) {
+    return std::tuple(finding.active, status_of(finding), finding.severity, finding.action);
+  });
+  return report;
+}
+
+}  // namespace gpuvigil::engine

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "model/finding.hpp"
+
+namespace gpuvigil::engine {
+
+// The steps that carry out an action. `gpu` is null for the node as a whole.
+std::vector<Step> steps_for(Action action, const Gpu* gpu);
+
+}  // namespace gpuvigil::engine

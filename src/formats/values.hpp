@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "model/fields.hpp"
+#include "model/reading.hpp"
+
+namespace gpuvigil::formats {
+
+// The reason, if `text` is one of the spellings of "no value".
+std::optional<Missing> parse_missing(std::string_view text);
+
+// A number with an optional unit, as nvidia-smi or a spreadsheet writes it: "71.20 W", "71,2", "81,559 MiB", "0x4".
+std::optional<double> parse_quantity(std::string_view text, std::string_view unit);
+
+// A value or a reason for none, without evidence. Empty if the text is neither.
+std::optional<Reading> parse_reading(Field field, std::string_view text);
+
+// The leading version of "610.57.04 [Deprecated...]". Empty if there is none.
+std::string_view parse_version(std::string_view text);
+
+}  // namespace gpuvigil::formats

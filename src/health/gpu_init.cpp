@@ -1,0 +1,42 @@
+#include <algorithm>
+
+#include "health/rule.hpp"
+
+namespace gpuvigil::health {
+namespace {
+
+void run(Check& check) {
+  check.needs_kernel_log();
+  for (const Event& event : check.node.events) {
+    if (event.key.kind != EventKind::init_failed) continue;
+    const auto headline = [&](const Event& other) {
+      return other.key.kind == EventKind::init_failed && !other.key.detail && other.gpu == event.gpu &&
+             other.boot == event.boot;
+    };
+    if (event.key.detail && std::ranges::any_of(check.node.events, headline)) continue;
+    const Gpu* gpu = event.gpu.anonymous() ? nullptr : check.node.find(event.gpu);
+    if (check.node.readings_are_current && gpu != nullptr && !gpu->outage && gpu->value(Field::temperature_celsius)) {
+      check.report(event, "recovered", {Severity::warning, Action::watch},
+                   "failed to initialise at first, and answers now");
+    } else {
+      check.report(event, "failed", {Severity::critical, Action::reboot_node},
+                   gpu != nullptr ? "failed to initialise" : "A GPU failed to initialise");
+    }
+  }
+}
+
+}  // namespace
+
+extern const Rule gpu_init_rule{
+    .name = "gpu-init",
+    .meaning = "The driver found the GPU and could not initialise it (RmInitAdapter failed).",
+    .cause =
+        "A GPU left in a bad state, missing GSP firmware, a PCIe window that the BIOS did not assign, or failing "
+        "hardware.",
+    .remedy =
+        "Reboot, with a full power cycle if need be. If every GPU fails, look at the driver and its firmware files; if "
+        "one keeps failing, reseat or replace it.",
+    .past = Rule::Past::not_sampled,
+    .run = run};
+
+}  // namespace gpuvigil::health

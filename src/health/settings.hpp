@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "model/finding.hpp"
+
+namespace gpuvigil::health {
+
+struct XidOverride {
+  std::optional<Action> action;
+  std::optional<Severity> severity;  // Follows from the action if not given.
+};
+
+// What the rules can be told. The table behind all_thresholds() says what each number means.
+struct Settings {
+  double busy_percent = 50;
+  double straggler_clock_percent = 25;
+  double temperature_margin_celsius = 0;
+  double temperature_celsius = 95;
+  double power_limit_percent = 5;
+  double uncorrectable_errors = 1;
+  double retired_pages = 60;
+  double aer_corrected_errors = 100;
+  double incident_seconds = 60;
+  double lasting_samples = 3;
+  std::map<unsigned, XidOverride> xids;
+};
+
+struct Threshold {
+  std::string_view key;  // Under [thresholds].
+  double Settings::* member;
+  double lowest;
+  double highest;
+  std::string_view rules;  // Those that use it, between spaces.
+  std::string_view meaning;
+};
+
+std::span<const Threshold> all_thresholds();
+
+}  // namespace gpuvigil::health

@@ -1,0 +1,189 @@
+// Groups a GPU's Xids into incidents, each named for its strongest code.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "health/recovery.hpp"
+#include "health/rule.hpp"
+#include "health/xid_judgement.hpp"
+#include "model/text.hpp"
+
+namespace gpuvigil::health {
+namespace {
+
+struct Xid {
+  const Event* event;
+  XidJudgement judgement;
+
+  unsigned code() const { return event->key.code; }
+
+  // These report on another fault where there is one.
+  bool follows() const { return code() == 43 || code() == 45 || code() == 154; }
+};
+
+// The first is the cause.
+using Incident = std::vector<Xid>;
+
+bool happened_before(const Moment& a, const Moment& b) {
+  const double gap = seconds_between(a, b).value_or(0);
+  return gap != 0 ? gap > 0 : a.line < b.line;
+}
+
+bool overlap(const Event& a, const Event& b, double seconds) {
+  // Lines without times are taken to be one paste about one incident.
+  return seconds_between(a.last, b.first).value_or(0) <= seconds &&
+         seconds_between(b.last, a.first).value_or(0) <= seconds;
+}
+
+bool belongs_to(const Xid& xid, const Incident& incident, const Settings& settings) {
+  const Xid& cause = incident.front();
+  // A fault from before a likely reboot must not absorb one from after it.
+  if ((xid.event->boot == Event::Boot::doubtful) != (cause.event->boot == Event::Boot::doubtful)) return false;
+  // A broken GPU goes on tearing down channels for hours.
+  if (xid.follows() && xid.code() != 43 && cause.judgement.response.severity > Severity::info) return true;
+  return std::ranges::any_of(incident, [&](const Xid& member) {
+    return member.code() == xid.code() || overlap(*member.event, *xid.event, settings.incident_seconds);
+  });
+}
+
+std::vector<Incident> group(std::vector<Xid> xids, const Settings& settings) {
+  std::ranges::stable_sort(xids, {},
+                           [](const Xid& xid) { return std::pair(xid.event->first.uptime, xid.event->first.line); });
+  std::ranges::stable_sort(xids, std::greater{},
+                           [](const Xid& xid) { return std::pair(!xid.follows(), xid.judgement.response); });
+  std::vector<Incident> incidents;
+  for (Xid& xid : xids) {
+    const auto home =
+        std::ranges::find_if(incidents, [&](const Incident& incident) { return belongs_to(xid, incident, settings); });
+    (home == incidents.end() ? incidents.emplace_back() : *home).push_back(std::move(xid));
+  }
+  return incidents;
+}
+
+// Only the line for the last channel may be left of a fault, when its flood has overwritten the log.
+void note_lost_cause(const Incident& incident, const Settings& settings, Finding& finding) {
+  for (const Xid& xid : incident) {
+    const unsigned cause = xid.code() == 45 ? xid.event->key.subcode : 0;
+    if (cause == 0 || judge_xid({.code = cause}, settings).response.severity == Severity::info) continue;
+    finding.severity = std::max(finding.severity, Severity::warning);
+    finding.action = std::max(finding.action, Action::watch);
+    finding.notes.push_back(fmt::format("The driver blames Xid {}, whose own line is not in this log.", cause));
+    finding.steps.push_back({"Check the whole log of this boot", "journalctl -k -b | gpuvigil check -"});
+    return;
+  }
+}
+
+void report(Check& check, const Incident& incident) {
+  const Xid& cause = incident.front();
+  Response response = cause.judgement.response;
+  std::map<unsigned, uint64_t> counts;
+  for (const Xid& xid : incident) {
+    response = {std::max(response.severity, xid.judgement.response.severity),
+                std::max(response.action, xid.judgement.response.action)};
+    counts[xid.code()] += xid.event->count;
+  }
+  Finding& finding = check.report(*cause.event, std::to_string(cause.code()), response,
+                                  fmt::format("{} (Xid {})", cause.judgement.what, cause.code()));
+  // Xid 45 has a line for each channel, so its number says nothing.
+  finding.count = cause.code() == 45 ? 1 : counts[cause.code()];
+  finding.notes.insert(finding.notes.begin(), cause.judgement.notes.begin(), cause.judgement.notes.end());
+  std::set<unsigned> told{cause.code()};
+  for (const Xid& xid : incident) {
+    for (const Process& process : xid.event->processes) note_process(finding.processes, process);
+    if (!told.insert(xid.code()).second) continue;
+    if (!xid.event->evidence.empty()) cite(finding, xid.event->evidence.front());
+    const uint64_t lines = counts[xid.code()];
+    finding.notes.push_back(fmt::format("Same incident: it {} (Xid {}{}).", xid.judgement.what, xid.code(),
+                                        lines > 1 ? ", " + counted(lines, "line") : ""));
+  }
+  if (cause.code() == 45) note_lost_cause(incident, check.settings, finding);
+  if (cause.code() == 154 && cause.event->key.subcode == recovery_none && !cause.event->key.detail)
+    finding.active = false;
+}
+
+using XidsByGpu = std::map<const Gpu*, std::vector<Xid>>;
+
+// Each Xid 154 replaces the one before it.
+void keep_last_request(std::vector<Xid>& xids) {
+  const Event* last = nullptr;
+  for (const Xid& xid : xids) {
+    if (xid.code() == 154 && (last == nullptr || happened_before(last->last, xid.event->last))) last = xid.event;
+  }
+  std::erase_if(xids, [&](const Xid& xid) { return xid.code() == 154 && xid.event != last; });
+  // A withdrawal is no part of any fault.
+  if (xids.size() > 1 && last != nullptr && last->key.subcode == recovery_none && !last->key.detail) {
+    std::erase_if(xids, [&](const Xid& xid) { return xid.event == last; });
+  }
+}
+
+// The fault that came last before the request.
+std::pair<const Gpu*, const Xid*> find_culprit(const XidsByGpu& by_gpu, const Event& request) {
+  std::pair<const Gpu*, const Xid*> culprit{};
+  const auto rank = [&](const Xid& xid) {
+    const double age = seconds_between(xid.event->last, request.first).value_or(0);
+    return std::tuple(age <= 60, xid.judgement.response.severity, -age);
+  };
+  for (const auto& [gpu, xids] : by_gpu) {
+    for (const Xid& xid : xids) {
+      const bool came_later = seconds_between(request.first, xid.event->first).value_or(0) > 1;
+      if (!xid.follows() && !came_later && (culprit.second == nullptr || rank(xid) > rank(*culprit.second)))
+        culprit = {gpu, &xid};
+    }
+  }
+  return culprit;
+}
+
+// Takes a request that concerns the node out of the GPUs' lists.
+void report_node_request(Check& check, XidsByGpu& by_gpu, unsigned action) {
+  const auto is_request = [action](const Xid& xid) { return xid.code() == 154 && xid.event->key.subcode == action; };
+  std::vector<Xid> requests;
+  for (const auto& [gpu, xids] : by_gpu) std::ranges::copy_if(xids, std::back_inserter(requests), is_request);
+  if (requests.empty() || !is_about_node(action, requests.size())) return;
+  for (auto& [gpu, xids] : by_gpu) std::erase_if(xids, is_request);
+
+  const Xid& first = requests.front();
+  Finding& finding = check.report(*first.event, "154", first.judgement.response,
+                                  fmt::format("The driver asks for {} (Xid 154 on {})", recovery_for(action).request,
+                                              counted(requests.size(), "GPU")));
+  finding.gpu.reset();
+  finding.processes.clear();
+  finding.count = 1;
+  if (const auto [gpu, xid] = find_culprit(by_gpu, *first.event); gpu != nullptr && action == recovery_reboot) {
+    finding.summary += fmt::format(", after Xid {} on {}", xid->code(), label(gpu->id));
+    finding.notes.emplace_back("The driver copies this request to every GPU. The others are not at fault.");
+    if (!xid->event->evidence.empty()) cite(finding, xid->event->evidence.front());
+  }
+}
+
+void run(Check& check) {
+  check.needs_kernel_log();
+  for (const bool history : {false, true}) {
+    XidsByGpu by_gpu;
+    for (const Event& event : check.node.events) {
+      if (event.key.kind != EventKind::xid || (event.boot == Event::Boot::earlier) != history) continue;
+      if (const Gpu* gpu = check.node.find(event.gpu))
+        by_gpu[gpu].push_back({&event, judge_xid(event.key, check.settings)});
+    }
+    for (auto& [gpu, xids] : by_gpu) keep_last_request(xids);
+    report_node_request(check, by_gpu, recovery_reboot);
+    report_node_request(check, by_gpu, recovery_imex);
+    for (auto& [gpu, xids] : by_gpu) {
+      for (const Incident& incident : group(std::move(xids), check.settings)) report(check, incident);
+    }
+  }
+}
+
+}  // namespace
+
+extern const Rule xid_rule{
+    .name = "xid",
+    .meaning =
+        "The driver logged an Xid, its numbered report of a GPU error. Lines about one GPU that are close in time are "
+        "one finding, named for the strongest code. An Xid from an earlier boot is history.",
+    .cause = "It depends on the code, from a bug in a program to a dead GPU.",
+    .remedy = "Run `gpuvigil explain xid CODE`. Each code's action can be set under [xid] in the configuration.",
+    .past = Rule::Past::not_sampled,
+    .run = run};
+
+}  // namespace gpuvigil::health

@@ -1,0 +1,136 @@
+#include "ingest/ingest.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "ingest/line_scanner.hpp"
+#include "os/files.hpp"
+
+namespace gpuvigil::ingest {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int deepest_folder = 64;
+
+class Collector {
+ public:
+  Collector(const SampleHandler& on_sample, const Limits& limits) : on_sample_(on_sample), limits_(limits) {}
+
+  // False if the file gave nothing. A `stray` file is one that was only found in a folder.
+  bool read_file(const std::string& path, const std::string& folder, bool stray) {
+    const std::string source = path == "-" ? "standard input" : path;
+    std::error_code ignored;
+    if (path != "-" && fs::is_regular_file(path, ignored) && fs::file_size(path, ignored) > limits_.input_bytes) {
+      return reject(source, fmt::format("it is larger than {}, so it was not read", format_size(limits_.input_bytes)));
+    }
+    auto stream = os::TextStream::open(path);
+    if (!stream) return reject(source, "cannot read it: " + stream.error().message);
+
+    SourceReader reader(source, segments_.size(), on_sample_);
+    scan_lines(*stream, reader, limits_);
+    reader.finish();
+    if (reader.segments.empty()) reader.refuse(0, "it holds nothing that gpuvigil recognises");
+    for (InputProblem& problem : reader.problems) {
+      // A folder from a ticket holds screenshots and notes too.
+      if (stray && problem.unusable && problem.line == 0) problem = {source, 0, "skipped: " + problem.message};
+      problems_.push_back(std::move(problem));
+    }
+    for (Segment& segment : reader.segments) {
+      segment.folder = folder;
+      segments_.push_back(std::move(segment));
+    }
+    return !reader.segments.empty();
+  }
+
+  // Each folder that holds files is a node, unless `alone`: the files of a single folder go with those named beside it.
+  void read_tree(const fs::path& root, bool alone) {
+    bool found = false;
+    std::vector<std::pair<fs::path, int>> pending{{root, 0}};
+    while (!pending.empty()) {
+      const auto [folder, depth] = std::move(pending.back());
+      pending.pop_back();
+      const auto entries =
+          depth > deepest_folder ? fail("folders nest deeper than 64 levels") : os::list_folder(folder);
+      if (!entries) {
+        reject(folder.string(), "cannot read it: " + entries.error().message);
+        continue;
+      }
+      for (const fs::path& entry : *entries) {
+        std::error_code ignored;
+        if (entry.filename().string().starts_with('.')) continue;
+        // A link to a folder could loop, and a pipe or device could block.
+        if (fs::is_directory(fs::symlink_status(entry, ignored))) {
+          pending.emplace_back(entry, depth + 1);
+        } else if (fs::is_regular_file(entry, ignored)) {
+          found |= read_file(entry.string(), depth == 0 && alone ? "" : node_folder(root, folder), true);
+        }
+      }
+    }
+    if (!found) reject(root.string(), "the folder holds nothing that gpuvigil recognises");
+  }
+
+  Inputs finish() { return {join_segments(std::move(segments_), on_sample_), std::move(problems_)}; }
+
+ private:
+  // "gpu-07/var/log" is the node gpu-07.
+  static std::string node_folder(const fs::path& root, fs::path folder) {
+    const auto generic = [](const fs::path& name) {
+      return name == "var" || name == "log" || name == "logs" || name == "tmp";
+    };
+    while (folder != root && generic(folder.filename())) folder = folder.parent_path();
+    return folder.string();
+  }
+
+  bool reject(std::string source, std::string message) {
+    problems_.push_back({std::move(source), 0, std::move(message), true});
+    return false;
+  }
+
+  const SampleHandler& on_sample_;
+  const Limits& limits_;
+  std::vector<Segment> segments_;
+  std::vector<InputProblem> problems_;
+};
+
+bool is_folder(const std::string& path) {
+  std::error_code ignored;
+  return path != "-" && fs::is_directory(path, ignored);
+}
+
+// The shell expands nodes/*/* to files, and their folders must still tell the nodes apart. Two files of one name can
+// only be that; a dmesg from here and a table from there are one node.
+bool names_repeat(const std::vector<std::string>& paths) {
+  std::map<fs::path, fs::path> folders;
+  return std::ranges::any_of(paths, [&](const fs::path& path) {
+    return folders.try_emplace(path.filename(), path.parent_path()).first->second != path.parent_path();
+  });
+}
+
+}  // namespace
+
+const std::string_view accepted_inputs =
+    "gpuvigil check accepts, alone or inside other text, plain or gzipped:\n"
+    "  nvidia-smi as a table, -q, -q -x, --query-gpu CSV, -L, dmon, nvlink -s and nvlink -e\n"
+    "  kernel logs from dmesg, journalctl, syslog and /dev/kmsg\n"
+    "  nvidia-bug-report.log\n"
+    "  a dcgm-exporter scrape\n"
+    "Text must be UTF-8, or UTF-16 with a byte-order mark. A CSV needs its header, or the command above it.\n";
+
+Inputs read_inputs(const std::vector<std::string>& paths, const SampleHandler& on_sample, const Limits& limits) {
+  Collector collector(on_sample, limits);
+  const bool one_folder = std::ranges::count_if(paths, is_folder) == 1;
+  const bool by_folder = names_repeat(paths);
+  for (const std::string& path : paths) {
+    if (is_folder(path)) {
+      collector.read_tree(path.substr(0, std::max<size_t>(path.find_last_not_of('/') + 1, 1)), one_folder);
+    } else {
+      collector.read_file(path, by_folder ? fs::path(path).parent_path().string() : "", false);
+    }
+  }
+  return collector.finish();
+}
+
+}  // namespace gpuvigil::ingest

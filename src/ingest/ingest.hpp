@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "model/input_problem.hpp"
+#include "model/observation.hpp"
+
+namespace gpuvigil::ingest {
+
+struct Limits {
+  uint64_t input_bytes = uint64_t{16} << 30U;  // For each file, after decompression.
+  size_t line_bytes = size_t{1} << 20U;
+};
+
+// Gets each sample that a later one of the same node is about to overwrite, so that a looped input need not be kept.
+// `series` tells the nodes apart. `same_source` says that the later sample is in the same file, and so really later.
+using SampleHandler = std::function<void(size_t series, const Observation& sample, bool same_source)>;
+
+struct Node {
+  Observation observation;     // Complete, with the last value of each field.
+  std::vector<size_t> series;  // Those that were joined into this node.
+};
+
+struct Inputs {
+  std::vector<Node> nodes;
+  std::vector<InputProblem> problems;
+};
+
+// Reads files, folders and "-", recognises what they hold, and sorts it into nodes. A bad file is a problem in the
+// result, and never stops the others.
+Inputs read_inputs(const std::vector<std::string>& paths, const SampleHandler& on_sample, const Limits& limits = {});
+
+// What read_inputs recognises, for a message.
+extern const std::string_view accepted_inputs;
+
+}  // namespace gpuvigil::ingest

@@ -1,0 +1,105 @@
+#include "ingest/line_scanner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "formats/log_keywords.hpp"
+
+namespace gpuvigil::ingest {
+namespace {
+
+constexpr size_t read_size = size_t{128} << 10U;  // Stays in the CPU's cache between the passes over it.
+constexpr size_t probe_size = 4096;
+
+// A crash leaves runs of NUL inside a good syslog, so those count only within the first line.
+bool looks_binary(std::string_view start) {
+  const auto control = [](char c) { return c > 0 && c < ' ' && (c < '\a' || c > '\r') && c != '\x1B'; };
+  const auto controls = static_cast<size_t>(std::ranges::count_if(start, control));
+  return start.substr(0, start.find('\n')).contains('\0') || (controls > 8 && controls * 25 > start.size());
+}
+
+class Scanner {
+ public:
+  Scanner(SourceReader& reader, const Limits& limits) : reader_(reader), limits_(limits) {}
+
+  // Hands on the complete lines of `text`, and returns their size.
+  size_t scan(std::string_view text) {
+    size_t start = 0;
+    size_t keyword = 0;  // No keyword lies between `start` and here.
+    std::string_view skipped;
+    for (size_t end = 0; !reader_.refused() && (end = text.find('\n', start)) != std::string_view::npos;
+         start = end + 1) {
+      const std::string_view line = text.substr(start, end - start);
+      if (keyword <= start) keyword = start + std::min(formats::find_log_keyword(text.substr(start)), text.size());
+      if (keyword > end && line.size() <= limits_.line_bytes && reader_.can_skip(line)) {
+        skipped = line;
+      } else {
+        catch_up(skipped);
+        feed(line, false);
+      }
+      ++lines_;
+    }
+    catch_up(skipped);
+    return start;
+  }
+
+  void feed(std::string_view line, bool cut) {
+    if (line.size() <= limits_.line_bytes) return reader_.feed(line, lines_ + 1, cut);
+    reader_.refuse(lines_ + 1, fmt::format("this line is longer than {}, so the rest was not read",
+                                           format_size(limits_.line_bytes)));
+  }
+
+  uint64_t lines() const { return lines_; }
+
+ private:
+  // The reader sees the last line of each skipped run, whose uptime shows a reboot that logged nothing else.
+  void catch_up(std::string_view& skipped) {
+    if (!skipped.empty()) reader_.feed(std::exchange(skipped, {}), lines_, false);
+  }
+
+  SourceReader& reader_;
+  const Limits& limits_;
+  uint64_t lines_ = 0;
+};
+
+}  // namespace
+
+void scan_lines(os::TextStream& stream, SourceReader& reader, const Limits& limits) {
+  const size_t capacity = std::max(limits.line_bytes, probe_size) + read_size;
+  const auto buffer = std::make_unique_for_overwrite<char[]>(capacity);  // NOLINT(*-avoid-c-arrays)
+  Scanner scanner(reader, limits);
+  size_t held = 0;
+  uint64_t total = 0;
+  while (!reader.refused()) {
+    const auto size = stream.read({buffer.get() + held, read_size});
+    const size_t added = size.value_or(0);
+    const bool probed = total >= probe_size;
+    held += added;
+    total += added;
+    const std::string_view text(buffer.get(), held);
+    if (!probed && added > 0 && total < probe_size) continue;
+    if (total == 0) return reader.refuse(0, size ? "it is empty" : size.error().message);
+    if (!probed && looks_binary(text.substr(0, probe_size))) return reader.refuse(0, "it is binary, not text");
+    if (total > limits.input_bytes) {
+      return reader.refuse(scanner.lines(), fmt::format("it is larger than {}, so the rest was not read",
+                                                        format_size(limits.input_bytes)));
+    }
+
+    const std::string_view rest = text.substr(scanner.scan(text));
+    if (!reader.refused() && (added == 0 || rest.size() > limits.line_bytes)) scanner.feed(rest, true);
+    if (!size) reader.warn(scanner.lines() + 1, size.error().message + ": the input breaks off here");
+    if (added == 0) return;
+    std::memmove(buffer.get(), rest.data(), rest.size());
+    held = rest.size();
+  }
+}
+
+std::string format_size(uint64_t bytes) {
+  if (bytes % (1U << 30U) == 0) return fmt::format("{} GiB", bytes >> 30U);
+  return bytes % (1U << 20U) == 0 ? fmt::format("{} MiB", bytes >> 20U) : fmt::format("{} bytes", bytes);
+}
+
+}  // namespace gpuvigil::ingest

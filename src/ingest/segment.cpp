@@ -1,0 +1,178 @@
+#include "ingest/segment.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "model/text.hpp"
+
+namespace gpuvigil::ingest {
+namespace {
+
+// "NVIDIA A100-SXM4-40GB" is "A100-SXM4-40GB", and the table's "NVIDIA A100-SXM..." may be either.
+bool different_models(std::string_view a, std::string_view b) {
+  for (std::string_view* name : {&a, &b}) {
+    if (name->ends_with("...")) return false;
+    if (name->starts_with("NVIDIA")) name->remove_prefix(std::min<size_t>(name->size(), 7));
+  }
+  const auto letters = [](std::string_view name) {
+    std::string result(name);
+    std::erase_if(result, [](char c) { return c == ' ' || c == '-'; });
+    return result;
+  };
+  return !letters(a).starts_with(letters(b)) && !letters(b).starts_with(letters(a));
+}
+
+template <typename Predicate>
+bool any_pair(const Observation& a, const Observation& b, Predicate holds) {
+  return std::ranges::any_of(
+      a.gpus, [&](const Gpu& x) { return std::ranges::any_of(b.gpus, [&](const Gpu& y) { return holds(x, y); }); });
+}
+
+bool overwrites(const Gpu& old, const Gpu& newer) {
+  return same_gpu(old.id, newer.id) && std::ranges::any_of(newer.readings, [&](const auto& entry) {
+           const Reading& known = old.reading(entry.first);
+           return (known.value || known.broken()) && (entry.second.value || entry.second.broken());
+         });
+}
+
+bool share_uuid(const Observation& a, const Observation& b) {
+  return any_pair(a, b, [](const Gpu& x, const Gpu& y) { return !x.id.uuid.empty() && x.id.uuid == y.id.uuid; });
+}
+
+bool share_address(const Observation& node, const Observation& other) {
+  const auto known = [&](const GpuId& id) { return id.pci && node.find({.pci = id.pci}) != nullptr; };
+  return std::ranges::any_of(other.gpus, known, &Gpu::id) || std::ranges::any_of(other.events, known, &Event::gpu);
+}
+
+// A short name is the same host as any of its full names.
+bool same_host(std::string_view a, std::string_view b) {
+  if (a.size() > b.size()) std::swap(a, b);
+  return equal_ignoring_case(a, b.substr(0, a.size())) &&
+         (a.size() == b.size() || (b[a.size()] == '.' && !a.contains('.')));
+}
+
+std::string file_name(const std::string& source) { return std::filesystem::path(source).filename().string(); }
+
+// The same command's output in two files, with nothing that ties them, is what a loop over nodes leaves.
+bool parallel_outputs(const Segment& a, const Segment& b) {
+  const auto snapshot = [&](formats::Format format) {
+    return format <= formats::Format::dmon && b.formats.contains(format);
+  };
+  const auto same_fields = [](const Gpu& x, const Gpu& y) {
+    return overwrites(x, y) &&
+           std::ranges::all_of(y.readings, [&](const auto& entry) { return x.readings.contains(entry.first); });
+  };
+  return a.source != b.source && std::ranges::any_of(a.formats, snapshot) &&
+         any_pair(a.observation, b.observation, same_fields);
+}
+
+size_t common_prefix(const std::string& a, const std::string& b) {
+  return static_cast<size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+}
+
+// Keeps the candidates that rank highest.
+template <typename Rank>
+void keep_best(std::vector<Segment*>& candidates, Rank rank) {
+  size_t best = 0;
+  for (const Segment* candidate : candidates) best = std::max<size_t>(best, rank(*candidate));
+  std::erase_if(candidates, [&](const Segment* candidate) { return static_cast<size_t>(rank(*candidate)) != best; });
+}
+
+// The node that a segment without a trusted name belongs to. Null if there is none, or it could be several.
+Segment* find_home(std::vector<Segment>& nodes, const Segment& segment) {
+  const Observation& seen = segment.observation;
+  std::vector<Segment*> candidates;
+  for (Segment& node : nodes) {
+    const bool tied = share_uuid(node.observation, seen);
+    const bool named_otherwise = !segment.host.empty() && !node.host.empty() && (node.weak_name || !tied);
+    if (!named_otherwise && !conflict(node.observation, seen) && (tied || !parallel_outputs(node, segment))) {
+      candidates.push_back(&node);
+    }
+  }
+  keep_best(candidates, [&](const Segment& node) { return share_uuid(node.observation, seen); });
+  keep_best(candidates, [&](const Segment& node) { return share_address(node.observation, seen); });
+  keep_best(candidates,
+            [&](const Segment& node) { return !node.host.empty() && file_name(segment.source).contains(node.host); });
+  keep_best(candidates,
+            [&](const Segment& node) { return common_prefix(file_name(node.source), file_name(segment.source)); });
+  return candidates.size() == 1 ? candidates.front() : nullptr;
+}
+
+Segment* find_named(std::vector<Segment>& nodes, const Segment& segment) {
+  const auto found = std::ranges::find_if(nodes, [&](const Segment& node) {
+    // A prompt may be a login node's, from which the same command was run on several others.
+    return !node.host.empty() && same_host(node.host, segment.host) && !conflict(node.observation, segment.observation);
+  });
+  return found == nodes.end() ? nullptr : &*found;
+}
+
+std::vector<Segment> join_folder(std::vector<Segment> segments, const SampleHandler& on_sample) {
+  // The named come first, and then those with readings, so that a log finds every node that it could belong to.
+  std::ranges::stable_sort(segments, {}, [](const Segment& segment) {
+    return std::tuple(segment.host.empty(), segment.weak_name,
+                      segment.host.empty() && *segment.formats.begin() >= formats::Format::listing);
+  });
+  std::vector<Segment> nodes;
+  for (Segment& segment : segments) {
+    Segment* home = segment.host.empty() ? nullptr : find_named(nodes, segment);
+    if (home == nullptr && (segment.host.empty() || segment.weak_name)) home = find_home(nodes, segment);
+    if (home == nullptr) {
+      nodes.push_back(std::move(segment));
+      continue;
+    }
+    add_sample(*home, std::move(segment.observation), home->source == segment.source, on_sample);
+    home->formats.merge(segment.formats);
+    home->series.insert(home->series.end(), segment.series.begin(), segment.series.end());
+  }
+  return nodes;
+}
+
+}  // namespace
+
+bool conflict(const Observation& a, const Observation& b) {
+  // A log may name a card that has been swapped since.
+  const auto only_named = [](const Gpu& gpu) { return gpu.readings.empty() && !gpu.id.index; };
+  return any_pair(a, b, [&](const Gpu& x, const Gpu& y) {
+    if (only_named(x) || only_named(y)) return false;
+    const bool same_place = x.id.pci && y.id.pci ? x.id.pci == y.id.pci : x.id.index && x.id.index == y.id.index;
+    const bool different_uuids = !x.id.uuid.empty() && !y.id.uuid.empty() && x.id.uuid != y.id.uuid;
+    const bool index_moved = x.id.index && x.id.index == y.id.index && x.id.pci && y.id.pci &&
+                             b.find(x.id) == nullptr && a.find(y.id) == nullptr;
+    return index_moved || (same_place && (different_uuids || different_models(x.model, y.model)));
+  });
+}
+
+void add_sample(Segment& into, Observation part, bool same_source, const SampleHandler& on_sample) {
+  if (any_pair(into.observation, part, overwrites)) on_sample(into.series.front(), into.observation, same_source);
+  if (part.has_kernel_log) {
+    // What a tool read from the card is newer than what a log says stood at that address.
+    for (Gpu& gpu : part.gpus) {
+      const Gpu* known = into.observation.find(gpu.id);
+      if (known != nullptr && gpu.readings.empty() && !known->id.uuid.empty() && known->id.uuid != gpu.id.uuid)
+        gpu = {.id = known->id};
+    }
+  }
+  merge(into.observation, std::move(part));
+}
+
+std::vector<Node> join_segments(std::vector<Segment> segments, const SampleHandler& on_sample) {
+  std::map<std::string, std::vector<Segment>> folders;
+  for (Segment& segment : segments) folders[segment.folder].push_back(std::move(segment));
+  std::vector<Node> nodes;
+  for (auto& [folder, members] : folders) {
+    std::vector<Segment> joined = join_folder(std::move(members), on_sample);
+    for (Segment& node : joined) {
+      complete(node.observation);
+      const bool folder_is_node = !folder.empty() && joined.size() == 1;
+      node.observation.name = node.host;
+      if (folder_is_node && (node.host.empty() || node.weak_name || folders.size() > 1))
+        node.observation.name = file_name(folder);
+      if (node.observation.name.empty() && joined.size() + folders.size() > 2) node.observation.name = node.source;
+      nodes.push_back({std::move(node.observation), std::move(node.series)});
+    }
+  }
+  return nodes;
+}
+
+}  // namespace gpuvigil::ingest

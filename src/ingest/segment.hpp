@@ -1,0 +1,32 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "formats/parser.hpp"
+#include "ingest/ingest.hpp"
+
+namespace gpuvigil::ingest {
+
+// What one file says about one host.
+struct Segment {
+  std::string source;
+  std::string folder;      // Files of different folders are never the same node.
+  std::string host;        // Empty if the text names none.
+  bool weak_name = false;  // An exporter's, which may be its pod's.
+  std::set<formats::Format> formats;
+  Observation observation;
+  std::vector<size_t> series;
+};
+
+// The two have different cards in the same place, so they cannot be the same node.
+bool conflict(const Observation& a, const Observation& b);
+
+// Merges `part` into `into`. If that overwrites readings, the handler first gets them as a sample.
+void add_sample(Segment& into, Observation part, bool same_source, const SampleHandler& on_sample);
+
+// Sorts segments into nodes: by folder, then host name, then the GPUs that they share.
+std::vector<Node> join_segments(std::vector<Segment> segments, const SampleHandler& on_sample);
+
+}  // namespace gpuvigil::ingest

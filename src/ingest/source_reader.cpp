@@ -1,0 +1,184 @@
+#include "ingest/source_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "ingest/paste.hpp"
+#include "model/text.hpp"
+
+namespace gpuvigil::ingest {
+namespace {
+
+using formats::Line;
+using formats::LogLine;
+
+constexpr size_t most_warnings = 10;
+constexpr size_t most_hosts = 20000;
+
+Line make_line(std::string_view text, uint64_t number, bool cut) {
+  const std::string_view trimmed = trim(text);
+  return {trimmed, static_cast<size_t>(trimmed.data() - text.data()), number, cut};
+}
+
+}  // namespace
+
+bool SourceReader::can_skip(std::string_view text) const {
+  // A short log is read whole: an excerpt may show a reboot by nothing but one line's uptime.
+  constexpr uint64_t lines_before_skipping = 1000;
+  if (log_run_ < lines_before_skipping) return false;
+  const LogLine log = formats::parse_carrier(text);
+  if (log.carrier == LogLine::Carrier::none) return false;
+  return log.host.empty() || log.user_space || log.host == log_host_ || logged_hosts_.contains(log.host);
+}
+
+void SourceReader::feed(std::string_view text, uint64_t number, bool cut) {
+  last_line_ = number;
+  // A lone carriage return ends a line too, in old files and under a progress bar.
+  for (size_t end = text.find('\r'); end != std::string_view::npos && !refused_; end = text.find('\r')) {
+    feed_clean(clean_line(text.substr(0, end), storage_), number, false);
+    text.remove_prefix(end + 1);
+  }
+  if (!refused_) feed_clean(clean_line(text, storage_), number, cut);
+}
+
+void SourceReader::feed_clean(std::string_view text, uint64_t number, bool cut) {
+  Line line = make_line(strip_quoting(text), number, cut);
+  if (line.text.empty()) return;
+  LogLine log = formats::parse_carrier_fully(line.text);
+  const bool carried = log.carrier != LogLine::Carrier::none;
+  if (!carried && follow_context(line)) return;
+  if (bug_report_.skipping()) return;
+
+  const auto prefix = (!carried || line.text.find(": ") < line.text.find(' ')) && !bug_report_.open()
+                          ? host_prefix(line.text)
+                          : std::nullopt;
+  if (prefix) {
+    line = make_line(line.text.substr(std::min(prefix->size() + 2, line.text.size())), number, cut);
+    log = formats::parse_carrier_fully(line.text);
+    if (line.text.empty()) return;
+    ++prefix_uses_[std::string(*prefix)];
+  }
+  route(line, log, prefix.value_or(""));
+}
+
+// True if the line only says whose output follows.
+bool SourceReader::follow_context(const Line& line) {
+  const BugReport::Use use = bug_report_.feed(line.text);
+  if (use == BugReport::Use::boundary) finish_streams();
+  if (use != BugReport::Use::read) return true;
+  if (const auto boot = line.text.ends_with(':') ? boot_introduced_by(line.text) : std::nullopt) {
+    finish_streams();
+    boot_ = *boot;
+    return true;
+  }
+  if (bug_report_.open()) return false;
+
+  std::optional<std::string> host = ansible_host(line.text);
+  const std::string banner = std::exchange(banner_, after_rule_ ? banner_hosts(line.text).value_or("") : "");
+  after_rule_ = is_banner_rule(line.text) && banner.empty();
+  if (is_banner_rule(line.text) && !banner.empty()) host = banner;
+  const auto prompt = host ? std::nullopt : parse_prompt(line.text);
+  if (!host && !prompt) return false;
+
+  finish_streams();
+  context_host_ = host ? *host : prompt->host;
+  if (prompt) {
+    boot_ = boot_introduced_by(prompt->command).value_or(Event::Boot::latest);
+    command_ = prompt->command;
+  }
+  return true;
+}
+
+void SourceReader::route(const Line& line, const LogLine& log, std::string_view prefix) {
+  const bool carried = log.carrier != LogLine::Carrier::none;
+  std::string_view host = bug_report_.open() ? bug_report_.host() : context_host_;
+  if (!prefix.empty()) {
+    host = prefix;
+  } else if (!log.host.empty() && !bug_report_.open()) {
+    host = log.host.substr(0, 253);
+  } else if (!carried && !log_host_.empty() && (line.text.starts_with("NVRM: ") || line.text.starts_with("-- "))) {
+    host = log_host_;  // The journal prints a record's later lines, and its boots, with no prefix.
+  }
+  HostStream& stream = select(host);
+  if (!stream.feed_log(line, log, *this)) {
+    log_run_ = 0;
+    log_host_.clear();
+    stream.feed_text(line, *this);
+    return;
+  }
+  ++log_run_;
+  if (carried && !log.user_space && log.host != log_host_) {
+    log_host_ = log.host.substr(0, 253);
+    logged_hosts_.insert(log_host_);
+  }
+}
+
+HostStream& SourceReader::select(std::string_view host) {
+  if (host != stream_host_) stream_host_ = host;
+  if (const auto known = streams_.find(host); known != streams_.end()) return known->second;
+  if (streams_.size() >= most_hosts) refuse(last_line_, fmt::format("the input names more than {} hosts", most_hosts));
+  HostStream& stream = streams_.try_emplace(stream_host_, boot_).first->second;
+  // The command can hold the columns of a CSV without a header.
+  if (command_.contains("--query-")) stream.feed_text({.text = command_, .number = last_line_}, *this);
+  return stream;
+}
+
+void SourceReader::finish_streams() {
+  for (auto& [host, stream] : streams_) {
+    stream_host_ = host;
+    stream.finish(*this);
+  }
+  streams_.clear();
+  logged_hosts_.clear();
+  log_host_.clear();
+  log_run_ = 0;
+  boot_ = Event::Boot::latest;
+}
+
+void SourceReader::finish() {
+  finish_streams();
+  if (bug_report_.open() && !refused_) warn(last_line_, "the bug report breaks off here, before its last section");
+  if (warnings_ > most_warnings) {
+    problems.push_back(
+        {.source = source_, .message = fmt::format("and {} more", counted(warnings_ - most_warnings, "problem"))});
+  }
+  // One "word: " before a log line is prose. A parallel shell repeats its prefix, or has a number in it.
+  for (Segment& segment : segments) {
+    const auto uses = prefix_uses_.find(segment.host);
+    if (uses != prefix_uses_.end() && uses->second == 1 && prefix_uses_.size() == 1 &&
+        std::ranges::none_of(segment.host, is_digit)) {
+      segment.host.clear();
+    }
+  }
+}
+
+void SourceReader::emit(formats::Format format, Observation part) {
+  const bool weak_name = format == formats::Format::exporter && !part.name.empty();
+  const std::string host = part.name.empty() ? stream_host_ : std::exchange(part.name, {});
+  const auto open = open_segments_.find(host);
+  if (open == open_segments_.end() || conflict(segments[open->second].observation, part)) {
+    if (segments.size() >= most_hosts)
+      return refuse(last_line_, fmt::format("the input holds more than {} nodes", most_hosts));
+    open_segments_[host] = segments.size();
+    segments.push_back(
+        {.source = source_, .host = host, .weak_name = weak_name, .series = {first_series_ + segments.size()}});
+  }
+  Segment& segment = segments[open_segments_[host]];
+  segment.formats.insert(format);
+  add_sample(segment, std::move(part), true, on_sample_);
+  if (segment.observation.gpus.size() > formats::most_gpus_per_node) {
+    refuse(last_line_, fmt::format("the input lists more than {} GPUs for one node", formats::most_gpus_per_node));
+  }
+}
+
+void SourceReader::warn(uint64_t line, std::string message) {
+  if (++warnings_ <= most_warnings) problems.push_back({source_, line, std::move(message)});
+}
+
+void SourceReader::refuse(uint64_t line, std::string message) {
+  if (!std::exchange(refused_, true)) problems.push_back({source_, line, std::move(message), true});
+}
+
+}  // namespace gpuvigil::ingest

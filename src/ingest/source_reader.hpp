@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ingest/bug_report.hpp"
+#include "ingest/host_stream.hpp"
+#include "ingest/segment.hpp"
+
+namespace gpuvigil::ingest {
+
+// Takes one file's lines, works out which host each is about, and collects what the formats make of them.
+class SourceReader final : private formats::Output {
+ public:
+  // Series are numbered from `first_series`, one for each segment.
+  SourceReader(std::string source, size_t first_series, const SampleHandler& on_sample)
+      : source_(std::move(source)), first_series_(first_series), on_sample_(on_sample) {}
+
+  // `text` is raw, without its newline.
+  void feed(std::string_view text, uint64_t number, bool cut);
+
+  // True if this line, which holds no log keyword, can be left out unseen. This is what makes a large log fast.
+  bool can_skip(std::string_view text) const;
+
+  void finish();
+
+  void warn(uint64_t line, std::string message) override;
+  void refuse(uint64_t line, std::string message) override;
+  bool refused() const { return refused_; }
+
+  std::vector<Segment> segments;
+  std::vector<InputProblem> problems;
+
+ private:
+  const std::string& source() const override { return source_; }
+  void emit(formats::Format format, Observation part) override;
+
+  void feed_clean(std::string_view text, uint64_t number, bool cut);
+  bool follow_context(const formats::Line& line);
+  void route(const formats::Line& line, const formats::LogLine& log, std::string_view prefix);
+  HostStream& select(std::string_view host);
+  void finish_streams();
+
+  std::string source_;
+  size_t first_series_;
+  const SampleHandler& on_sample_;
+
+  std::map<std::string, HostStream, std::less<>> streams_;
+  std::map<std::string, size_t> open_segments_;
+  std::map<std::string, unsigned, std::less<>> prefix_uses_;
+  std::set<std::string, std::less<>> logged_hosts_;  // Those that have a kernel line in their stream.
+  BugReport bug_report_;
+  std::string context_host_;  // From the last prompt or banner.
+  std::string command_;       // Of the last prompt.
+  std::string log_host_;      // Of the line before, if that was a log line.
+  std::string stream_host_;   // Of the stream being fed, for what it emits.
+  std::string banner_;        // Hosts that follow a rule, until a second rule confirms them.
+  Event::Boot boot_ = Event::Boot::latest;
+  std::string storage_;
+  uint64_t last_line_ = 0;
+  uint64_t log_run_ = 0;  // Log lines in a row.
+  size_t warnings_ = 0;
+  bool after_rule_ = false;
+  bool refused_ = false;
+};
+
+}  // namespace gpuvigil::ingest

@@ -1,0 +1,33 @@
+#include "model/event.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gpuvigil {
+
+double seconds_between(const WallTime& from, const WallTime& to) {
+  constexpr double day = 86400;
+  const double within_year = to.seconds_in_year - from.seconds_in_year;
+  if (!from.year || !to.year) return std::remainder(within_year, 365 * day);
+  const auto days_before = [](int year) {
+    const int leap_days = (year - 1) / 4 - (year - 1) / 100 + (year - 1) / 400;
+    return 365.0 * year + leap_days;
+  };
+  return within_year + (days_before(*to.year) - days_before(*from.year)) * day;
+}
+
+std::optional<double> seconds_between(const Moment& from, const Moment& to) {
+  if (from.uptime && to.uptime) return *to.uptime - *from.uptime;
+  if (from.wall && to.wall) return seconds_between(*from.wall, *to.wall);
+  return std::nullopt;
+}
+
+void note_process(std::vector<Process>& processes, const Process& process) {
+  constexpr size_t most_listed = 32;
+  const auto same = [&](const Process& known) {
+    return known.pid == process.pid && (process.pid || known.name == process.name);
+  };
+  if (processes.size() < most_listed && std::ranges::none_of(processes, same)) processes.push_back(process);
+}
+
+}  // namespace gpuvigil

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/fields.hpp"
+#include "model/pci.hpp"
+#include "model/reading.hpp"
+
+namespace gpuvigil {
+
+// The labels of a GPU. A source gives any of them, or none.
+struct GpuId {
+  std::optional<unsigned> index;  // NVML's, which is neither the minor number nor CUDA's order.
+  std::string uuid;               // Empty, or as parse_uuid returned it.
+  std::optional<PciAddress> pci;
+  unsigned position = 0;  // From 0, among the GPUs that a source lists without any label.
+
+  bool anonymous() const { return !index && uuid.empty() && !pci; }
+  bool operator==(const GpuId&) const = default;
+};
+
+// By PCI address, else UUID, else index: the best label that both have decides. The address comes first because
+// tickets often have every UUID blanked to the same one.
+bool same_gpu(const GpuId& a, const GpuId& b);
+
+// "GPU 5", or the next best label.
+std::string label(const GpuId& id);
+
+// Empty unless `text` is GPU- or MIG- followed by letters, digits and dashes. The result is safe in a command.
+std::string parse_uuid(std::string_view text);
+
+struct Process {
+  std::optional<unsigned> pid;  // None for a pod or job that an exporter names.
+  std::string name;
+  std::optional<double> memory_mib;
+  std::optional<unsigned> gpu_instance;
+};
+
+struct MigInstance {
+  std::optional<unsigned> index;
+  std::optional<unsigned> gpu_instance;
+  std::optional<unsigned> compute_instance;
+  std::string profile;
+  std::string uuid;
+  std::optional<double> memory_used_mib;
+  std::optional<double> memory_total_mib;
+};
+
+struct NvLink {
+  std::optional<bool> active;
+  std::optional<double> gigabytes_per_second;
+  std::optional<double> replay_errors;
+  std::optional<double> recovery_errors;
+  std::optional<double> crc_errors;
+  Evidence evidence;
+};
+
+// Why a GPU as a whole could not be read.
+struct Outage {
+  enum class Kind : uint8_t {
+    lost,           // The driver says so.
+    no_handle,      // The driver cannot open it and gives no clear reason.
+    hung,           // A call did not return.
+    off_bus,        // Its PCI configuration space reads as all ones.
+    not_in_driver,  // It is on the bus, and the driver does not list it.
+    unpowered,
+    needs_reset,
+    crashed,  // NVML crashed while reading it.
+    no_permission,
+  };
+  Kind kind{};
+  Evidence evidence;
+};
+
+struct Gpu {
+  GpuId id;
+  std::string model;  // Ends in "..." where the table cut it.
+  std::string serial;
+  std::string vbios;
+  std::optional<unsigned> minor_number;
+  std::map<Field, Reading> readings;
+  std::vector<Process> processes;
+  std::vector<MigInstance> mig_instances;
+  std::map<unsigned, NvLink> nvlinks;
+  std::vector<PciAddress> bridges;  // Between the GPU and the CPU; known only from sysfs.
+  std::optional<Outage> outage;
+
+  // A field that no source gave is `not_reported`.
+  const Reading& reading(Field field) const;
+  std::optional<double> value(Field field) const { return reading(field).value; }
+  bool is_set(Field flag) const { return value(flag).value_or(0) != 0; }
+};
+
+// Fills the fields that follow from others: each clock event reason from the mask, and the NVLink totals.
+void derive_readings(Gpu& gpu);
+
+// Adds what `newer` knows. Its values and failures win; its N/A never erases a value.
+void merge(Gpu& gpu, Gpu newer);
+
+}  // namespace gpuvigil

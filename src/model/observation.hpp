@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/event.hpp"
+#include "model/gpu.hpp"
+
+namespace gpuvigil {
+
+// Why the driver as a whole could not be asked. None of these is a GPU's fault.
+struct DriverProblem {
+  enum class Kind : uint8_t { no_library, not_loaded, mismatch, no_permission, no_answer, no_gpus, failed };
+  Kind kind{};
+  Evidence evidence;
+};
+
+// A check that could not be made, and the command that would supply what it needs.
+struct NotChecked {
+  std::string rule;
+  std::string why;
+  std::string how;  // Empty where nothing would help.
+
+  bool operator==(const NotChecked&) const = default;
+};
+
+// One node at one time. Every source yields this, so rules cannot tell a live GPU from a pasted ticket.
+struct Observation {
+  std::string name;
+  std::string driver;
+  std::vector<Gpu> gpus;
+  std::vector<Event> events;
+  std::optional<DriverProblem> driver_problem;
+  std::vector<NotChecked> gaps;       // What the source knows that it could not see.
+  std::optional<WallTime> last_boot;  // When the latest boot that a log shows began.
+  bool has_kernel_log = false;
+  bool readings_are_current = false;  // The readings were taken after every event.
+
+  Gpu* find(const GpuId& id);
+  const Gpu* find(const GpuId& id) const;
+};
+
+// Adds a GPU, joining every entry that it shows to be the same one.
+void merge(Observation& node, Gpu gpu);
+
+// Adds what another source knows of the same node. An event that both hold is counted once.
+void merge(Observation& node, Observation other);
+
+// Call once all sources are merged. Lists the GPUs that only events name, joins unnamed GPUs to named ones where
+// their number leaves no doubt, dates events against the last boot, and sorts the GPUs.
+void complete(Observation& node);
+
+}  // namespace gpuvigil

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <span>
+#include <string>
+
+#include "model/gpu.hpp"
+#include "nvml/library.hpp"
+
+namespace gpuvigil::nvml {
+
+// Which call a GPU's thread is in. Other threads may read it.
+struct CallTracker {
+  std::atomic<unsigned> calls = 0;
+  std::atomic<const char*> current = "";
+};
+
+// Reads one GPU, on one thread. `gpu` holds what was read since it was last taken.
+class DeviceReader {
+ public:
+  DeviceReader(const Library& library, CallTracker& tracker) : api(library), tracker_(tracker) {}
+
+  const Library& api;
+  Device device = nullptr;
+  Gpu gpu;
+
+  template <typename Signature, typename... Arguments>
+  Code call(const Function<Signature>& function, Arguments... arguments) {
+    tracker_.current = function.name;
+    ++tracker_.calls;
+    return function(arguments...);
+  }
+
+  // Records the outcome of the last call: the value, or what its error means.
+  void store(Field field, Code code, double value);
+
+  // For a function whose last parameter takes the value. The selectors stand before it.
+  template <typename T = unsigned, typename Signature, typename... Selectors>
+  Code read(Field field, double scale, const Function<Signature>& function, Selectors... selectors) {
+    T value{};
+    const Code code = call(function, device, selectors..., &value);
+    store(field, code, static_cast<double>(value) * scale);
+    return code;
+  }
+
+  // Empty where the call fails.
+  std::string text(const Function<Code(Device, char*, unsigned)>& function, Device of);
+
+  // Afterwards each entry has a code of its own, even where the call as a whole failed.
+  void field_values(std::span<FieldValue> values);
+
+  Evidence evidence(Code code) const;
+
+ private:
+  CallTracker& tracker_;
+};
+
+double value_of(const FieldValue& value);
+
+// The parts of a GPU, in the order in which they are read. Each adds to `reader.gpu`.
+void read_identity(DeviceReader& reader);
+void read_sensors(DeviceReader& reader);
+void read_memory_health(DeviceReader& reader);
+void read_links(DeviceReader& reader);
+void read_workloads(DeviceReader& reader);
+void read_inforom(DeviceReader& reader);
+
+}  // namespace gpuvigil::nvml

@@ -1,0 +1,129 @@
+// Who a GPU is, and what it is doing now.
+#include <vector>
+
+#include "nvml/device.hpp"
+
+namespace gpuvigil::nvml {
+namespace {
+
+using enum Field;
+
+constexpr double per_thousand = 1e-3;
+
+bool try_another(Code code) { return code != success && missing_for(code) == Missing::unsupported; }
+
+void read_temperatures(DeviceReader& r) {
+  if (try_another(r.read(temperature_celsius, 1, r.api.nvmlDeviceGetTemperature, sensor_gpu))) {
+    Temperature temperature{.version = struct_version<Temperature>(1), .sensor = sensor_gpu};
+    const Code code = r.call(r.api.nvmlDeviceGetTemperatureV, r.device, &temperature);
+    r.store(temperature_celsius, code, temperature.celsius);
+  }
+  MarginTemperature margin{.version = struct_version<MarginTemperature>(1)};
+  const Code code = r.call(r.api.nvmlDeviceGetMarginTemperature, r.device, &margin);
+  r.store(temperature_margin_celsius, code, margin.celsius);
+  r.read(temperature_max_operating_celsius, 1, r.api.nvmlDeviceGetTemperatureThreshold, threshold_gpu_max);
+  r.read(temperature_slowdown_celsius, 1, r.api.nvmlDeviceGetTemperatureThreshold, threshold_slowdown);
+  r.read(temperature_shutdown_celsius, 1, r.api.nvmlDeviceGetTemperatureThreshold, threshold_shutdown);
+  r.read(memory_temperature_max_operating_celsius, 1, r.api.nvmlDeviceGetTemperatureThreshold, threshold_memory_max);
+  r.read(fan_percent, 1, r.api.nvmlDeviceGetFanSpeed);
+}
+
+void read_power(DeviceReader& r) {
+  r.read(power_watts, per_thousand, r.api.nvmlDeviceGetPowerUsage);
+  if (try_another(r.read(power_limit_watts, per_thousand, r.api.nvmlDeviceGetEnforcedPowerLimit))) {
+    r.read(power_limit_watts, per_thousand, r.api.nvmlDeviceGetPowerManagementLimit);
+  }
+  r.read(power_default_limit_watts, per_thousand, r.api.nvmlDeviceGetPowerManagementDefaultLimit);
+  unsigned lowest = 0;
+  unsigned highest = 0;
+  const Code code = r.call(r.api.nvmlDeviceGetPowerManagementLimitConstraints, r.device, &lowest, &highest);
+  r.store(power_min_limit_watts, code, lowest * per_thousand);
+  r.store(power_max_limit_watts, code, highest * per_thousand);
+}
+
+void read_clocks(DeviceReader& r) {
+  r.read(sm_clock_mhz, 1, r.api.nvmlDeviceGetClockInfo, clock_sm);
+  r.read(graphics_clock_mhz, 1, r.api.nvmlDeviceGetClockInfo, clock_graphics);
+  r.read(memory_clock_mhz, 1, r.api.nvmlDeviceGetClockInfo, clock_memory);
+  r.read(sm_clock_max_mhz, 1, r.api.nvmlDeviceGetMaxClockInfo, clock_sm);
+  r.read(graphics_clock_max_mhz, 1, r.api.nvmlDeviceGetMaxClockInfo, clock_graphics);
+  r.read(memory_clock_max_mhz, 1, r.api.nvmlDeviceGetMaxClockInfo, clock_memory);
+  if (try_another(r.read<unsigned long long>(clock_event_reasons, 1, r.api.nvmlDeviceGetCurrentClocksEventReasons))) {
+    r.read<unsigned long long>(clock_event_reasons, 1, r.api.nvmlDeviceGetCurrentClocksThrottleReasons);
+  }
+  r.read(performance_state, 1, r.api.nvmlDeviceGetPerformanceState);
+  if (r.gpu.value(performance_state) == pstate_unknown) r.store(performance_state, error_not_supported, 0);
+}
+
+void read_load(DeviceReader& r) {
+  Utilization rates{};
+  Code code = r.call(r.api.nvmlDeviceGetUtilizationRates, r.device, &rates);
+  r.store(utilization_percent, code, rates.gpu);
+  r.store(memory_utilization_percent, code, rates.memory);
+
+  // Version 2 keeps the driver's reserve out of `used`, as nvidia-smi does.
+  MemoryV2 memory{.version = struct_version<MemoryV2>(2)};
+  code = r.call(r.api.nvmlDeviceGetMemoryInfo_v2, r.device, &memory);
+  const auto store_mib = [&](Field field, unsigned long long bytes) {
+    r.store(field, code, static_cast<double>(bytes >> 20U));
+  };
+  store_mib(memory_reserved_mib, memory.reserved);
+  if (try_another(code)) {
+    Memory old{};
+    code = r.call(r.api.nvmlDeviceGetMemoryInfo, r.device, &old);
+    memory = {.total = old.total, .free = old.free, .used = old.used};
+  }
+  store_mib(memory_total_mib, memory.total);
+  store_mib(memory_used_mib, memory.used);
+  store_mib(memory_free_mib, memory.free);
+  r.read(compute_mode, 1, r.api.nvmlDeviceGetComputeMode);
+  r.read(persistence_mode, 1, r.api.nvmlDeviceGetPersistenceMode);
+}
+
+void read_numbered_fields(DeviceReader& r) {
+  std::vector<FieldValue> values;
+  std::vector<const FieldInfo*> rows;
+  for (const FieldInfo& row : all_fields()) {
+    if (row.nvml_field == 0) continue;
+    values.push_back({.field = row.nvml_field});
+    rows.push_back(&row);
+  }
+  r.field_values(values);
+  for (size_t i = 0; i < values.size(); ++i) {
+    double value = value_of(values[i]) * rows[i]->nvml_scale;
+    // A margin below zero may come typed as unsigned.
+    if (rows[i]->unit == "C" && value >= 0x1p31 && value < 0x1p32) value -= 0x1p32;
+    r.store(rows[i]->field, values[i].code, value);
+  }
+  if (r.gpu.value(memory_temperature_celsius) == 0) r.store(memory_temperature_celsius, error_not_supported, 0);
+}
+
+}  // namespace
+
+void read_identity(DeviceReader& r) {
+  PciInfo pci{};
+  // Version 2 of the struct is a prefix of version 3.
+  const auto& get_pci =
+      r.api.nvmlDeviceGetPciInfo_v3.pointer != nullptr ? r.api.nvmlDeviceGetPciInfo_v3 : r.api.nvmlDeviceGetPciInfo_v2;
+  if (r.call(get_pci, r.device, &pci) == success) {
+    pci.bus_id.back() = '\0';
+    const PciAddress numbers{pci.domain, static_cast<uint8_t>(pci.bus), static_cast<uint8_t>(pci.device)};
+    r.gpu.id.pci = parse_pci(pci.bus_id.data()).value_or(numbers);
+  }
+  r.gpu.id.uuid = parse_uuid(r.text(r.api.nvmlDeviceGetUUID, r.device));
+  r.gpu.model = r.text(r.api.nvmlDeviceGetName, r.device);
+  r.gpu.serial = r.text(r.api.nvmlDeviceGetSerial, r.device);
+  r.gpu.vbios = r.text(r.api.nvmlDeviceGetVbiosVersion, r.device);
+  unsigned minor = 0;
+  if (r.call(r.api.nvmlDeviceGetMinorNumber, r.device, &minor) == success) r.gpu.minor_number = minor;
+}
+
+void read_sensors(DeviceReader& r) {
+  read_temperatures(r);
+  read_power(r);
+  read_clocks(r);
+  read_load(r);
+  read_numbered_fields(r);
+}
+
+}  // namespace gpuvigil::nvml

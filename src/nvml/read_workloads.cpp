@@ -1,0 +1,92 @@
+// Processes and MIG instances.
+#include <algorithm>
+#include <vector>
+
+#include "nvml/device.hpp"
+
+namespace gpuvigil::nvml {
+namespace {
+
+constexpr unsigned most_processes = 1U << 16U;
+constexpr unsigned most_instances = 64;
+
+template <typename Info>
+using ListProcesses = Function<Code(Device, unsigned*, Info*)>;
+
+template <typename Info>
+void add_process(DeviceReader& r, const Info& info) {
+  if (std::ranges::find(r.gpu.processes, info.pid, &Process::pid) != r.gpu.processes.end()) return;
+  Process process{.pid = info.pid};
+  std::array<char, 257> name{};
+  if (r.call(r.api.nvmlSystemGetProcessName, info.pid, name.data(), 256U) == success) process.name = name.data();
+  if (info.memory != ~0ULL) process.memory_mib = static_cast<double>(info.memory >> 20U);
+  if constexpr (requires { info.gpu_instance; }) {
+    if (info.gpu_instance != ~0U && r.gpu.is_set(Field::mig_mode)) process.gpu_instance = info.gpu_instance;
+  }
+  r.gpu.processes.push_back(std::move(process));
+}
+
+// False if the driver lacks this version of the function.
+template <typename Info>
+bool list_processes(DeviceReader& r, const ListProcesses<Info>& list) {
+  // The list can grow between the call that tells its size and the next.
+  for (std::vector<Info> infos(64); infos.size() <= most_processes;) {
+    auto count = static_cast<unsigned>(infos.size());
+    const Code code = r.call(list, r.device, &count, infos.data());
+    if (code != error_insufficient_size) {
+      infos.resize(code == success ? std::min<size_t>(count, infos.size()) : 0);
+      for (const Info& info : infos) add_process(r, info);
+      return code != error_function_not_found;
+    }
+    infos.resize(2 * std::max<size_t>(std::min(count, most_processes), infos.size()));
+  }
+  return true;
+}
+
+MigInstance read_instance(DeviceReader& r, Device handle, unsigned index) {
+  MigInstance instance{.index = index, .uuid = parse_uuid(r.text(r.api.nvmlDeviceGetUUID, handle))};
+  unsigned id = 0;
+  if (r.call(r.api.nvmlDeviceGetGpuInstanceId, handle, &id) == success) instance.gpu_instance = id;
+  if (r.call(r.api.nvmlDeviceGetComputeInstanceId, handle, &id) == success) instance.compute_instance = id;
+  // "NVIDIA A100-SXM4-40GB MIG 1g.5gb".
+  const std::string name = r.text(r.api.nvmlDeviceGetName, handle);
+  if (const size_t at = name.find("MIG "); at != std::string::npos) instance.profile = name.substr(at + 4);
+  if (Memory memory{}; r.call(r.api.nvmlDeviceGetMemoryInfo, handle, &memory) == success) {
+    instance.memory_used_mib = static_cast<double>(memory.used >> 20U);
+    instance.memory_total_mib = static_cast<double>(memory.total >> 20U);
+  }
+  return instance;
+}
+
+void read_mig(DeviceReader& r) {
+  unsigned current = 0;
+  unsigned pending = 0;
+  const Code code = r.call(r.api.nvmlDeviceGetMigMode, r.device, &current, &pending);
+  r.store(Field::mig_mode, code, current);
+  unsigned count = 0;
+  if (!r.gpu.is_set(Field::mig_mode) || r.call(r.api.nvmlDeviceGetMaxMigDeviceCount, r.device, &count) != success)
+    return;
+  for (unsigned index = 0; index < std::min(count, most_instances); ++index) {
+    Device handle = nullptr;
+    if (r.call(r.api.nvmlDeviceGetMigDeviceHandleByIndex, r.device, index, &handle) == success) {
+      r.gpu.mig_instances.push_back(read_instance(r, handle, index));
+    }
+  }
+}
+
+}  // namespace
+
+void read_workloads(DeviceReader& r) {
+  read_mig(r);
+  const Library& api = r.api;
+  if (!list_processes(r, api.nvmlDeviceGetComputeRunningProcesses_v3) &&
+      !list_processes(r, api.nvmlDeviceGetComputeRunningProcesses_v2)) {
+    list_processes(r, api.nvmlDeviceGetComputeRunningProcesses);
+  }
+  if (!list_processes(r, api.nvmlDeviceGetGraphicsRunningProcesses_v3) &&
+      !list_processes(r, api.nvmlDeviceGetGraphicsRunningProcesses_v2)) {
+    list_processes(r, api.nvmlDeviceGetGraphicsRunningProcesses);
+  }
+}
+
+}  // namespace gpuvigil::nvml

@@ -1,0 +1,91 @@
+#include "report/terminal.hpp"
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "model/text.hpp"
+
+namespace gpuvigil::report {
+namespace {
+
+constexpr size_t page_width = 100;
+
+size_t width_of(std::string_view text) {
+  return static_cast<size_t>(
+      std::ranges::count_if(text, [](char c) { return (static_cast<unsigned char>(c) & 0xC0U) != 0x80; }));
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c < '\x7F'; })) return std::string(text);
+  static const RE2 safe_run(
+      R"(([ -~\x{A0}-\x{61B}\x{61D}-\x{200D}\x{2010}-\x{2027}\x{202F}-\x{2065}\x{206A}-\x{D7FF}\x{E000}-\x{10FFFF}]+))");
+  std::string result;
+  for (re2::StringPiece rest(text), run; !rest.empty();) {
+    if (RE2::Consume(&rest, safe_run, &run)) {
+      result.append(run.data(), run.size());
+      continue;
+    }
+    result += rest[0] == '\t' ? " " : "\uFFFD";
+    do {
+      rest.remove_prefix(1);
+    } while (!rest.empty() && width_of({rest.data(), 1}) == 0);
+  }
+  return result;
+}
+
+Page& Page::add(std::string_view text, Style style) {
+  constexpr std::array codes{"", "1", "2", "1;32", "1;33", "1;31", "1;35"};
+  const bool styled = colour_ && style != Style::plain;
+  text_ += styled ? fmt::format("\x1B[{}m{}\x1B[0m", codes.at(static_cast<size_t>(style)), printable(text))
+                  : printable(text);
+  return *this;
+}
+
+void Page::line(std::string_view text, Style style) { add(text, style).text_ += '\n'; }
+
+void Page::paragraph(std::string_view lead, std::string_view text) {
+  std::string row(lead);
+  bool empty = true;
+  for (const std::string_view word : words(text)) {
+    if (!empty && width_of(row) + 1 + width_of(word) > page_width) {
+      line(std::exchange(row, std::string(width_of(lead), ' ')));
+      empty = true;
+    }
+    if (!std::exchange(empty, false)) row += ' ';
+    row += word;
+  }
+  line(row);
+}
+
+void Page::table(const std::vector<std::vector<Cell>>& rows) {
+  std::vector<size_t> widths(rows.front().size());
+  for (const auto& row : std::span(rows).subspan(1)) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (!row[i].text.empty())
+        widths[i] = std::max({widths[i], width_of(printable(row[i].text)), width_of(rows.front()[i].text)});
+    }
+  }
+  for (const auto& row : rows) {
+    size_t padding = 0;
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (widths[i] == 0) continue;
+      const std::string text = row[i].text.empty() ? "-" : printable(row[i].text);
+      add(std::string(padding, ' ')).add(text, &row == rows.data() ? Style::dim : row[i].style);
+      padding = widths[i] - width_of(text) + 2;
+    }
+    line();
+  }
+}
+
+Page::Style style_of(Status status) {
+  constexpr std::array styles{Page::Style::green, Page::Style::magenta, Page::Style::yellow, Page::Style::red};
+  return styles.at(static_cast<size_t>(status));
+}
+
+}  // namespace gpuvigil::report

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/finding.hpp"
+
+namespace gpuvigil::report {
+
+// Valid UTF-8 in which nothing can steer a terminal: controls, direction overrides and stray bytes become U+FFFD.
+std::string printable(std::string_view text);
+
+// Builds text for a person. Everything written is made printable, so the only escapes in the result are its colours.
+class Page {
+ public:
+  enum class Style : uint8_t { plain, bold, dim, green, yellow, red, magenta };
+
+  explicit Page(bool colour) : colour_(colour) {}
+
+  Page& add(std::string_view text, Style style = Style::plain);
+  void line(std::string_view text = "", Style style = Style::plain);
+
+  // Wraps `text` at spaces. Lines after the first are indented to the width of `lead`.
+  void paragraph(std::string_view lead, std::string_view text);
+
+  struct Cell {
+    std::string text;
+    Style style = Style::plain;
+  };
+
+  // The first row is the heading. A column that is empty below it is left out.
+  void table(const std::vector<std::vector<Cell>>& rows);
+
+  std::string take() { return std::move(text_); }
+
+ private:
+  bool colour_;
+  std::string text_;
+};
+
+Page::Style style_of(Status status);
+
+}  // namespace gpuvigil::report
