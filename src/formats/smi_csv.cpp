@@ -31,7 +31,6 @@ struct Column {
   Role role = Role::unknown;
   const Spelling* spelling = nullptr;
   Label label{};
-  bool had_unit = false;
 };
 
 std::vector<std::string> split_cells(std::string_view text, char separator) {
@@ -148,6 +147,7 @@ class CsvParser final : public Parser {
       if (!is_header(columns)) continue;
       flush(out);
       columns_ = std::move(columns);
+      has_units_ = false;
       separator_ = separator;
       return true;
     }
@@ -161,12 +161,12 @@ class CsvParser final : public Parser {
     // Trimming the line took its empty cells with it where tabs separate them.
     const bool fits =
         found == columns_.size() || (separator_ == '\t' && found > 1 && found < columns_.size() && !line.cut);
-    const bool cut = line.cut && found <= columns_.size() && (!fits || ends_short(cells.back()));
-    if (cut) cells.pop_back();
-    cells.resize(std::min(cells.size(), columns_.size()));
+    cells.resize(std::min(found, columns_.size()));
 
     Row row;
-    for (size_t i = 0; i < cells.size(); ++i) read_cell(columns_[i], cells[i], line, row, out);
+    for (size_t i = 0; i + 1 < cells.size(); ++i) read_cell(columns_[i], cells[i], line, row, out);
+    const bool cut = line.cut && found <= columns_.size() && (!fits || ends_short(cells.back()));
+    if (!cut) read_cell(columns_[cells.size() - 1], cells.back(), line, row, out);
     const bool only_text = std::ranges::none_of(columns_, [](const Column& column) { return checkable(column); });
     if (row.understood == 0 && !(only_text && fits)) return false;
     if (!fits && !cut) {
@@ -184,8 +184,12 @@ class CsvParser final : public Parser {
   bool ends_short(std::string_view cell) const {
     const Column& column = columns_.back();
     if (column.role != Role::reading || (!cell.empty() && parse_missing(cell))) return false;
-    const bool short_mask = cell.starts_with("0x") && cell.size() < 18 && last_mask_size_ == 18;
-    return short_mask || (column.had_unit && !cell.ends_with(info(column.spelling->field).unit));
+    if (column.spelling->field == Field::clock_event_reasons) {
+      // nvidia-smi pads the mask to 16 digits. People shorten it, but not to a run of zeros.
+      return cell.size() < 18 &&
+             (cell.starts_with("0x00000") || cell.find_first_not_of("0x") == std::string_view::npos);
+    }
+    return has_units_ && !cell.ends_with(info(column.spelling->field).unit);
   }
 
   static bool checkable(const Column& column) {
@@ -193,14 +197,14 @@ class CsvParser final : public Parser {
            (column.role == Role::label && column.label <= Label::pci);
   }
 
-  void read_cell(Column& column, const std::string& cell, const Line& line, Row& row, const Output& out) {
+  void read_cell(const Column& column, const std::string& cell, const Line& line, Row& row, const Output& out) {
     bool understood = true;
     switch (column.role) {
       case Role::reading:
         understood =
             row.builder.set(*column.spelling, cell, {out.source(), line.number, excerpt(column.name + ": " + cell)});
-        column.had_unit = understood && cell.ends_with(info(column.spelling->field).unit);
-        if (cell.starts_with("0x")) last_mask_size_ = cell.size();
+        has_units_ |=
+            understood && !cell.empty() && !is_digit(cell.back()) && is_digit(cell.front()) && !cell.starts_with("0x");
         break;
       case Role::label: understood = row.builder.set_label(column.label, cell); break;
       case Role::driver:
@@ -254,7 +258,7 @@ class CsvParser final : public Parser {
   char separator_ = ',';
   Observation sample_;
   std::optional<double> last_time_;
-  size_t last_mask_size_ = 0;
+  bool has_units_ = false;
 };
 
 }  // namespace

@@ -97,8 +97,8 @@ class QueryParser final : public Parser {
       mig_indent_ = line.indent;
       mig_headings_seen_.clear();
     } else if (mig_indent_) {
-      // Collapsed text keeps one space or none at every depth. There a heading that repeats is the parent GPU's.
-      const bool outdented = *mig_indent_ > 1 && line.indent <= *mig_indent_;
+      // Where the indentation is gone, a heading that repeats is the parent GPU's.
+      const bool outdented = mig_is_indented_ && line.indent <= *mig_indent_;
       const bool shared = heading == "FB Memory Usage" && holds(mig_headings_seen_, "Shared FB Memory Usage");
       if (outdented || shared || !holds(mig_headings, heading) || holds(mig_headings_seen_, heading))
         mig_indent_.reset();
@@ -108,7 +108,7 @@ class QueryParser final : public Parser {
 
   bool read_pair(std::string_view key, std::string_view value, const Line& line, Output& out) {
     if (read_preamble(key, value)) return false;
-    if (mig_indent_ && read_mig_pair(key, value)) return true;
+    if (mig_indent_) return read_mig_pair(key, value, line);
     if (section_ == "Processes" && read_process_pair(key, value)) return true;
     if (const auto label = key.contains(' ') ? find_label(key) : std::nullopt) return read_label(*label, value, line);
 
@@ -175,7 +175,8 @@ class QueryParser final : public Parser {
     return section.empty() && name.contains("Power") ? find_spelling(Format::query, "Power Readings/" + name) : nullptr;
   }
 
-  bool read_mig_pair(std::string_view key, std::string_view value) {
+  bool read_mig_pair(std::string_view key, std::string_view value, const Line& line) {
+    mig_is_indented_ |= line.indent > mig_indent_;
     MigInstance& instance = builder_.gpu.mig_instances.back();
     if (key == "Index") instance.index = to_integer<unsigned>(value);
     if (key == "GPU Instance ID") instance.gpu_instance = to_integer<unsigned>(value);
@@ -212,6 +213,7 @@ class QueryParser final : public Parser {
   std::optional<unsigned> process_instance_;
   unsigned announced_ = 0;
   uint64_t last_line_ = 0;
+  bool mig_is_indented_ = false;
   bool saw_report_ = false;
   bool broke_off_ = false;
 };

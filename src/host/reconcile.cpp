@@ -104,9 +104,20 @@ void add_stranger(Observation& node, Stranger stranger, const fs::path& root) {
   node.gpus.push_back(std::move(gpu));
 }
 
+// A container that lost its devices in a reload of systemd gets this error for every GPU, all of them healthy.
+void excuse_cut_off_container(Observation& node, const fs::path& root) {
+  const auto unopened = [](const Gpu& gpu) { return gpu.outage && gpu.outage->kind == Outage::Kind::no_handle; };
+  if (!node.gpus.empty() && std::ranges::all_of(node.gpus, unopened) && in_container(root)) {
+    for (Gpu& gpu : node.gpus) {
+      if (gpu.outage) gpu.outage->kind = Outage::Kind::no_permission;
+    }
+  }
+}
+
 }  // namespace
 
 void reconcile_with_bus(Observation& node, const fs::path& root, const std::set<PciAddress>& ignored) {
+  excuse_cut_off_container(node, root);
   const auto bus = scan_bus(root);
   if (!bus) {
     node.gaps.push_back(
@@ -131,13 +142,6 @@ void reconcile_with_bus(Observation& node, const fs::path& root, const std::set<
   }
   for (const BusGpu& gpu : *bus) {
     if (Gpu* known = node.find({.pci = gpu.address})) merge(*known, gpu.details);
-  }
-  // A container that lost its devices in a reload of systemd gets this error for every GPU, all of them healthy.
-  const auto unopened = [](const Gpu& gpu) { return gpu.outage && gpu.outage->kind == Outage::Kind::no_handle; };
-  if (!node.gpus.empty() && std::ranges::all_of(node.gpus, unopened) && in_container(root)) {
-    for (Gpu& gpu : node.gpus) {
-      if (gpu.outage) gpu.outage->kind = Outage::Kind::no_permission;
-    }
   }
 }
 

@@ -1,0 +1,26 @@
+# The fake libnvidia-ml.so.1, once as a current driver and once as one that lacks every newer symbol.
+add_library(fake_nvml_common OBJECT fake_nvml/scenario.cpp fake_nvml/call.cpp fake_nvml/common_symbols.cpp)
+add_library(fake_nvml SHARED fake_nvml/newer_symbols.cpp $<TARGET_OBJECTS:fake_nvml_common>)
+add_library(fake_nvml_old SHARED $<TARGET_OBJECTS:fake_nvml_common>)
+foreach(fake fake_nvml_common fake_nvml fake_nvml_old)
+  target_include_directories(${fake} PRIVATE ../src)
+  set_target_properties(${fake} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+                        OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${fake})
+endforeach()
+
+find_package(GTest REQUIRED)
+static_library(RAPIDCHECK rapidcheck)
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp */*_test.cpp)
+add_executable(gpuvigil_tests ${sources})
+target_include_directories(gpuvigil_tests PRIVATE .)
+target_compile_options(gpuvigil_tests PRIVATE -O0)
+target_link_libraries(gpuvigil_tests PRIVATE cli GTest::gmock GTest::gtest_main RAPIDCHECK)
+set_source_files_properties(support/files.cpp PROPERTIES COMPILE_DEFINITIONS
+                            "SOURCE_DIR=\"${CMAKE_SOURCE_DIR}\";BUILD_DIR=\"${CMAKE_BINARY_DIR}\"")
+add_dependencies(gpuvigil_tests gpuvigil fake_nvml fake_nvml_old)
+
+include(GoogleTest)
+gtest_discover_tests(gpuvigil_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize")
+  add_test(NAME Binary.NeedsOnlyGlibc234AndLibgcc COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/portability.sh $<TARGET_FILE:gpuvigil>)
+endif()

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+
+#include "nvml/abi.hpp"
+#include "scenario.hpp"
+
+namespace fake {
+
+using namespace gpuvigil::nvml;
+
+// A handle is a GPU's index and, for a MIG instance, its index too.
+Device handle_of(unsigned gpu, std::optional<unsigned> instance = std::nullopt);
+
+void set_initialised(bool initialised);
+
+// One call into the library. Making it plays the scenario's fault for the function, which may never return.
+class Call {
+ public:
+  // `device` is null for a call about the system.
+  Call(const char* function, Device device);
+
+  Code fault = success;
+  std::optional<unsigned> gpu;
+  std::optional<unsigned> instance;
+
+  std::optional<std::string> text(const std::string& key) const { return scenario_->text(gpu, key); }
+  std::vector<double> numbers(const std::string& key) const { return scenario_->numbers(gpu, key); }
+
+  // Gives the key's numbers to the outputs, from number `first` on. Not supported if it has too few.
+  template <typename... Outputs>
+  Code put_from(const std::string& key, size_t first, Outputs*... outputs) const {
+    if (fault != success) return fault;
+    const std::vector<double> values = numbers(key);
+    if (values.size() < first + sizeof...(outputs)) return error_not_supported;
+    ((*outputs = static_cast<Outputs>(values[first++])), ...);
+    return success;
+  }
+
+  template <typename... Outputs>
+  Code put(const std::string& key, Outputs*... outputs) const {
+    return put_from(key, 0, outputs...);
+  }
+
+  template <typename Struct, typename... Outputs>
+  Code put_versioned(const Struct* whole, const std::string& key, Outputs*... outputs) const {
+    return whole->version == struct_version<Struct>(1) ? put(key, outputs...) : error_struct_version;
+  }
+
+  Code put_text(const std::optional<std::string>& value, char* buffer, unsigned size) const;
+
+ private:
+  std::shared_ptr<const Scenario> scenario_ = Scenario::current();
+  std::unique_lock<std::mutex> lock_;
+};
+
+// For a GPU or a MIG instance.
+Code put_memory(const Call& call, MemoryV2& memory);
+
+// Follows NVML's protocol for lists: too little room gives the size that is needed.
+Code put_processes(const Call& call, const char* key, unsigned* count,
+                   const std::function<void(size_t, const ProcessInfo&)>& put);
+
+}  // namespace fake
+
+// Starts the definition of an exported function.
+#define NVML extern "C" [[gnu::visibility("default")]] Code

@@ -1,0 +1,213 @@
+// What a driver of about 2018 (R410) exports.
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+#include "call.hpp"
+
+using namespace fake;
+
+namespace {
+
+std::string print(const char* format, unsigned first, unsigned second = 0) {
+  std::array<char, 96> text{};
+  std::snprintf(text.data(), text.size(), format, first, second);
+  return text.data();
+}
+
+Code list_processes(const Call& call, const char* key, unsigned* count, ProcessInfoV1* infos) {
+  return put_processes(call, key, count,
+                       [&](size_t i, const ProcessInfo& info) { infos[i] = {info.pid, info.memory}; });
+}
+
+Code put_field(const Call& call, FieldValue& value) {
+  const bool per_link = value.field >= field_link_replay && value.field <= field_link_speed;
+  double number = 0;
+  const std::string key = "field_" + std::to_string(value.field);
+  const Code code = call.put_from(key, per_link && call.numbers(key).size() > 1 ? value.scope : 0, &number);
+  const auto whole = static_cast<long long>(number);
+  value.type = whole < 0 ? value_int : value_unsigned_long_long;
+  std::memcpy(value.value.data(), &whole, sizeof whole);
+  return code;
+}
+
+}  // namespace
+
+NVML nvmlInit_v2() {
+  const Call call("nvmlInit_v2", nullptr);
+  if (call.fault != success) return call.fault;
+  if (!call.text("driver")) return error_driver_not_loaded;
+  set_initialised(true);
+  return success;
+}
+
+NVML nvmlInitWithFlags(unsigned /*flags*/) { return nvmlInit_v2(); }
+
+NVML nvmlShutdown() {
+  const Call call(__func__, nullptr);
+  if (call.fault == success) set_initialised(false);
+  return call.fault;
+}
+
+NVML nvmlSystemGetDriverVersion(char* version, unsigned size) {
+  const Call call(__func__, nullptr);
+  return call.put_text(call.text("driver"), version, size);
+}
+
+NVML nvmlSystemGetProcessName(unsigned pid, char* name, unsigned size) {
+  const Call call(__func__, nullptr);
+  const auto known = call.text("process_name_" + std::to_string(pid));
+  return known ? call.put_text(known, name, size) : error_not_found;
+}
+
+NVML nvmlDeviceGetCount_v2(unsigned* count) { return Call(__func__, nullptr).put("gpus", count); }
+
+NVML nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* device) {
+  unsigned count = 0;
+  if (const Code code = Call("count", nullptr).put("gpus", &count); code != success) return code;
+  if (index >= count) return error_invalid_argument;
+  *device = handle_of(index);
+  return Call(__func__, *device).fault;
+}
+
+NVML nvmlDeviceGetUUID(Device device, char* uuid, unsigned size) {
+  const Call call(__func__, device);
+  const char* format =
+      call.instance ? "MIG-fa4e00%02x-0000-4000-8000-0000000000%02x" : "GPU-fa4e00%02x-0000-4000-8000-0000000000%02x";
+  return call.put_text(print(format, *call.gpu, call.instance.value_or(0)), uuid, size);
+}
+
+NVML nvmlDeviceGetName(Device device, char* name, unsigned size) {
+  const Call call(__func__, device);
+  const std::string profile =
+      call.instance ? " MIG " + call.text("mig_profile_" + std::to_string(*call.instance)).value_or("") : "";
+  return call.put_text(call.text("name").value_or("") + profile, name, size);
+}
+
+NVML nvmlDeviceGetSerial(Device device, char* serial, unsigned size) {
+  const Call call(__func__, device);
+  const auto prefix = call.text("serial");
+  return call.put_text(prefix ? std::optional(*prefix + std::to_string(*call.gpu)) : std::nullopt, serial, size);
+}
+
+NVML nvmlDeviceGetVbiosVersion(Device device, char* version, unsigned size) {
+  const Call call(__func__, device);
+  return call.put_text(call.text("vbios"), version, size);
+}
+
+NVML nvmlDeviceGetMinorNumber(Device device, unsigned* minor) {
+  const Call call(__func__, device);
+  *minor = *call.gpu;
+  return call.text("minor") ? call.put("minor", minor) : call.fault;
+}
+
+NVML nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci) {
+  const Call call(__func__, device);
+  *pci = {.bus = 0x1a + 0x10 * *call.gpu, .device_id = 0x233010de};
+  call.put_text(print("0000:%02X:00.0", pci->bus), pci->legacy_bus_id.data(), pci->legacy_bus_id.size());
+  return call.put_text(print("00000000:%02X:00.0", pci->bus), pci->bus_id.data(), pci->bus_id.size());
+}
+
+NVML nvmlDeviceGetFieldValues(Device device, int count, FieldValue* values) {
+  const Call call(__func__, device);
+  for (int i = 0; i < count && call.fault == success; ++i) values[i].code = put_field(call, values[i]);
+  return call.fault;
+}
+
+NVML nvmlDeviceGetUtilizationRates(Device device, Utilization* rates) {
+  return Call(__func__, device).put("utilization", &rates->gpu, &rates->memory);
+}
+
+NVML nvmlDeviceGetMemoryInfo(Device device, Memory* memory) {
+  MemoryV2 parts{};
+  const Code code = put_memory(Call(__func__, device), parts);
+  *memory = {parts.total, parts.free, parts.used + parts.reserved};
+  return code;
+}
+
+NVML nvmlDeviceGetRetiredPages(Device device, unsigned cause, unsigned* count, unsigned long long* addresses) {
+  const unsigned room = *count;
+  if (const Code code = Call(__func__, device).put_from("retired_pages", cause, count); code != success) return code;
+  if (*count > room) return error_insufficient_size;
+  std::fill_n(addresses, *count, 0x1000);
+  return success;
+}
+
+NVML nvmlDeviceGetNvLinkErrorCounter(Device device, unsigned link, unsigned counter, unsigned long long* value) {
+  return Call(__func__, device).put_from("nvlink_counter_" + std::to_string(counter), link, value);
+}
+
+NVML nvmlDeviceGetComputeRunningProcesses(Device device, unsigned* count, ProcessInfoV1* infos) {
+  return list_processes(Call(__func__, device), "compute_processes", count, infos);
+}
+NVML nvmlDeviceGetGraphicsRunningProcesses(Device device, unsigned* count, ProcessInfoV1* infos) {
+  return list_processes(Call(__func__, device), "graphics_processes", count, infos);
+}
+
+NVML nvmlDeviceGetTemperature(Device device, unsigned sensor, unsigned* value) {
+  return Call(__func__, device).put_from("temperature", sensor, value);
+}
+NVML nvmlDeviceGetTemperatureThreshold(Device device, unsigned kind, unsigned* value) {
+  return Call(__func__, device).put_from("temperature_thresholds", kind, value);
+}
+NVML nvmlDeviceGetClockInfo(Device device, unsigned clock, unsigned* value) {
+  return Call(__func__, device).put_from("clocks", clock, value);
+}
+NVML nvmlDeviceGetMaxClockInfo(Device device, unsigned clock, unsigned* value) {
+  return Call(__func__, device).put_from("max_clocks", clock, value);
+}
+NVML nvmlDeviceGetNvLinkState(Device device, unsigned link, unsigned* active) {
+  return Call(__func__, device).put_from("nvlinks", link, active);
+}
+NVML nvmlDeviceGetTotalEccErrors(Device device, unsigned kind, unsigned counter, unsigned long long* value) {
+  return Call(__func__, device).put_from(counter == ecc_volatile ? "ecc_volatile" : "ecc_aggregate", kind, value);
+}
+NVML nvmlDeviceGetPowerManagementLimitConstraints(Device device, unsigned* lowest, unsigned* highest) {
+  return Call(__func__, device).put("power_range", lowest, highest);
+}
+NVML nvmlDeviceGetEccMode(Device device, unsigned* current, unsigned* pending) {
+  return Call(__func__, device).put("ecc_mode", current, pending);
+}
+NVML nvmlDeviceGetCurrentClocksThrottleReasons(Device device, unsigned long long* mask) {
+  return Call(__func__, device).put("clock_reasons", mask);
+}
+NVML nvmlDeviceValidateInforom(Device device) { return Call(__func__, device).fault; }
+
+NVML nvmlDeviceGetFanSpeed(Device device, unsigned* value) { return Call(__func__, device).put("fan", value); }
+NVML nvmlDeviceGetPowerUsage(Device device, unsigned* value) { return Call(__func__, device).put("power", value); }
+NVML nvmlDeviceGetEnforcedPowerLimit(Device device, unsigned* value) {
+  return Call(__func__, device).put("power_limit", value);
+}
+NVML nvmlDeviceGetPowerManagementLimit(Device device, unsigned* value) {
+  return Call(__func__, device).put("power_limit", value);
+}
+NVML nvmlDeviceGetPowerManagementDefaultLimit(Device device, unsigned* value) {
+  return Call(__func__, device).put("power_default_limit", value);
+}
+NVML nvmlDeviceGetPerformanceState(Device device, unsigned* value) {
+  return Call(__func__, device).put("pstate", value);
+}
+NVML nvmlDeviceGetComputeMode(Device device, unsigned* value) {
+  return Call(__func__, device).put("compute_mode", value);
+}
+NVML nvmlDeviceGetPersistenceMode(Device device, unsigned* value) {
+  return Call(__func__, device).put("persistence", value);
+}
+NVML nvmlDeviceGetRetiredPagesPendingStatus(Device device, unsigned* value) {
+  return Call(__func__, device).put("retirement_pending", value);
+}
+NVML nvmlDeviceGetCurrPcieLinkGeneration(Device device, unsigned* value) {
+  return Call(__func__, device).put("pcie_generation", value);
+}
+NVML nvmlDeviceGetMaxPcieLinkGeneration(Device device, unsigned* value) {
+  return Call(__func__, device).put("pcie_max_generation", value);
+}
+NVML nvmlDeviceGetCurrPcieLinkWidth(Device device, unsigned* value) {
+  return Call(__func__, device).put("pcie_width", value);
+}
+NVML nvmlDeviceGetMaxPcieLinkWidth(Device device, unsigned* value) {
+  return Call(__func__, device).put("pcie_max_width", value);
+}
+NVML nvmlDeviceGetPcieReplayCounter(Device device, unsigned* value) {
+  return Call(__func__, device).put("pcie_replays", value);
+}
