@@ -38,8 +38,8 @@ folder(report engine health BOOST_JSON RE2)
 folder(config health os)
 folder(cli config engine health host ingest nvml os report)
 
-# The scan for log keywords is written for the loop vectoriser.
-set_source_files_properties(src/formats/log_keywords.cpp PROPERTIES COMPILE_OPTIONS -O3)
+# These have loops that are written for the vectoriser.
+set_source_files_properties(src/formats/log_keywords.cpp src/ingest/paste.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 
 add_executable(gpuvigil src/cli/main.cpp)

@@ -98,7 +98,8 @@ void KernelLog::record(const EventLine& event, const Line& line, const LogLine& 
                                : now.uptime      ? std::to_string(*now.uptime) + " s after boot"
                                                  : "";
   }
-  if (event.pid && std::ranges::find(sum.processes, event.pid, &Process::pid) == sum.processes.end()) {
+  const bool has_room = sum.processes.size() < most_listed_processes;
+  if (event.pid && has_room && std::ranges::find(sum.processes, event.pid, &Process::pid) == sum.processes.end()) {
     note_process(sum.processes, {.pid = event.pid, .name = excerpt(event.process_name)});
   }
 }

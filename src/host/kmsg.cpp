@@ -37,8 +37,7 @@ class Collector final : public formats::Output {
     if (!sequence) return;  // A record's further lines are the kernel's tags.
     overwritten_ |= records_ == 0 && *sequence > 1;
     ++records_;
-    if (formats::find_log_keyword(text) != std::string_view::npos)
-      log_.feed({.text = text}, formats::parse_carrier(text), *this);
+    if (formats::has_log_keyword(text)) log_.feed({.text = text}, formats::parse_carrier(text), *this);
   }
 
   void read_from(int device) {

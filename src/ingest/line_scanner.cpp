@@ -28,21 +28,13 @@ class Scanner {
   // Hands on the complete lines of `text`, and returns their size.
   size_t scan(std::string_view text) {
     size_t start = 0;
-    size_t keyword = 0;  // No keyword lies between `start` and here.
-    std::string_view skipped;
     for (size_t end = 0; !reader_.refused() && (end = text.find('\n', start)) != std::string_view::npos;
          start = end + 1) {
       const std::string_view line = text.substr(start, end - start);
-      if (keyword <= start) keyword = start + std::min(formats::find_log_keyword(text.substr(start)), text.size());
-      if (keyword > end && line.size() <= limits_.line_bytes && reader_.can_skip(line)) {
-        skipped = line;
-      } else {
-        catch_up(skipped);
-        feed(line, false);
-      }
+      feed(line, false);
       ++lines_;
+      end += skip_after(line, text.substr(end));
     }
-    catch_up(skipped);
     return start;
   }
 
@@ -55,14 +47,22 @@ class Scanner {
   uint64_t lines() const { return lines_; }
 
  private:
-  // The reader sees the last line of each skipped run, whose uptime shows a reboot that logged nothing else.
-  void catch_up(std::string_view& skipped) {
-    if (!skipped.empty()) reader_.feed(std::exchange(skipped, {}), lines_, false);
+  size_t skip_after(std::string_view line, std::string_view rest) {
+    if (!reader_.in_long_log() || lines_ < next_try_) return 0;
+    const auto shape = formats::shape_of(line);
+    const formats::Skipped skipped = shape ? formats::skip_plain_lines(rest, *shape) : formats::Skipped{};
+    lines_ += skipped.lines;
+    // In a flood of events there is nothing to skip, so it is tried less and less often.
+    misses_ = skipped.lines > 0 ? 0 : std::min(misses_ + 1, 256U);
+    next_try_ = lines_ + misses_ / 4;
+    return skipped.bytes;
   }
 
   SourceReader& reader_;
   const Limits& limits_;
   uint64_t lines_ = 0;
+  uint64_t next_try_ = 0;
+  unsigned misses_ = 0;
 };
 
 }  // namespace

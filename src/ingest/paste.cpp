@@ -53,7 +53,10 @@ std::string ssh_target(std::string_view command) {
 }  // namespace
 
 std::string_view clean_line(std::string_view text, std::string& storage) {
-  if (std::ranges::all_of(text, is_plain)) return text;
+  // No early exit, so that it becomes vector compares.
+  uint8_t special = 0;
+  for (const char c : text) special |= static_cast<uint8_t>(static_cast<uint8_t>(c - ' ') >= 0x7F - ' ');
+  if (special == 0) return text;
   storage.clear();
   while (!text.empty()) {
     const bool ascii = static_cast<unsigned char>(text.front()) < 0x80;

@@ -24,17 +24,13 @@ Line make_line(std::string_view text, uint64_t number, bool cut) {
 
 }  // namespace
 
-bool SourceReader::can_skip(std::string_view text) const {
-  // A short log is read whole: an excerpt may show a reboot by nothing but one line's uptime.
-  constexpr uint64_t lines_before_skipping = 1000;
-  if (log_run_ < lines_before_skipping) return false;
-  const LogLine log = formats::parse_carrier(text);
-  if (log.carrier == LogLine::Carrier::none) return false;
-  return log.host.empty() || log.user_space || log.host == log_host_ || logged_hosts_.contains(log.host);
-}
-
 void SourceReader::feed(std::string_view text, uint64_t number, bool cut) {
   last_line_ = number;
+  after_bare_log_line_ = false;
+  if (text.ends_with('\r')) {
+    text.remove_suffix(1);
+    cut = false;
+  }
   // A lone carriage return ends a line too, in old files and under a progress bar.
   for (size_t end = text.find('\r'); end != std::string_view::npos && !refused_; end = text.find('\r')) {
     feed_clean(clean_line(text.substr(0, end), storage_), number, false);
@@ -61,6 +57,7 @@ void SourceReader::feed_clean(std::string_view text, uint64_t number, bool cut) 
     ++prefix_uses_[std::string(*prefix)];
   }
   route(line, log, prefix.value_or(""));
+  after_bare_log_line_ = carried && !prefix && line.text.data() == text.data();
 }
 
 // True if the line only says whose output follows.
@@ -103,16 +100,12 @@ void SourceReader::route(const Line& line, const LogLine& log, std::string_view 
   }
   HostStream& stream = select(host);
   if (!stream.feed_log(line, log, *this)) {
-    log_run_ = 0;
     log_host_.clear();
     stream.feed_text(line, *this);
     return;
   }
-  ++log_run_;
-  if (carried && !log.user_space && log.host != log_host_) {
-    log_host_ = log.host.substr(0, 253);
-    logged_hosts_.insert(log_host_);
-  }
+  ++log_lines_;
+  if (carried && log.host != log_host_) log_host_ = log.host.substr(0, 253);
 }
 
 HostStream& SourceReader::select(std::string_view host) {
@@ -131,9 +124,9 @@ void SourceReader::finish_streams() {
     stream.finish(*this);
   }
   streams_.clear();
-  logged_hosts_.clear();
+
   log_host_.clear();
-  log_run_ = 0;
+  log_lines_ = 0;
   boot_ = Event::Boot::latest;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,8 +21,9 @@ class SourceReader final : private formats::Output {
   // `text` is raw, without its newline.
   void feed(std::string_view text, uint64_t number, bool cut);
 
-  // True if this line, which holds no log keyword, can be left out unseen. This is what makes a large log fast.
-  bool can_skip(std::string_view text) const;
+  // True if the last line was a bare log line, and many came before it. Lines like it that hold no log keyword may then
+  // be left out. A short log is read whole, since an excerpt may show a reboot by nothing but one line's uptime.
+  bool in_long_log() const { return after_bare_log_line_ && log_lines_ > 1000; }
 
   void finish();
 
@@ -51,7 +51,6 @@ class SourceReader final : private formats::Output {
   std::map<std::string, HostStream, std::less<>> streams_;
   std::map<std::string, size_t> open_segments_;
   std::map<std::string, unsigned, std::less<>> prefix_uses_;
-  std::set<std::string, std::less<>> logged_hosts_;  // Those that have a kernel line in their stream.
   BugReport bug_report_;
   std::string context_host_;  // From the last prompt or banner.
   std::string command_;       // Of the last prompt.
@@ -61,8 +60,9 @@ class SourceReader final : private formats::Output {
   Event::Boot boot_ = Event::Boot::latest;
   std::string storage_;
   uint64_t last_line_ = 0;
-  uint64_t log_run_ = 0;  // Log lines in a row.
+  uint64_t log_lines_ = 0;
   size_t warnings_ = 0;
+  bool after_bare_log_line_ = false;
   bool after_rule_ = false;
   bool refused_ = false;
 };

@@ -23,11 +23,10 @@ std::optional<double> seconds_between(const Moment& from, const Moment& to) {
 }
 
 void note_process(std::vector<Process>& processes, const Process& process) {
-  constexpr size_t most_listed = 32;
   const auto same = [&](const Process& known) {
     return known.pid == process.pid && (process.pid || known.name == process.name);
   };
-  if (processes.size() < most_listed && std::ranges::none_of(processes, same)) processes.push_back(process);
+  if (processes.size() < most_listed_processes && std::ranges::none_of(processes, same)) processes.push_back(process);
 }
 
 }  // namespace gpuvigil

@@ -77,7 +77,9 @@ struct Event {
   std::vector<Process> processes;  // The first few named. They may be bystanders.
 };
 
-// Adds `process` unless its pid is listed, or the list is long enough.
+inline constexpr size_t most_listed_processes = 32;
+
+// Adds `process` unless it is listed, or the list is full.
 void note_process(std::vector<Process>& processes, const Process& process);
 
 }  // namespace gpuvigil

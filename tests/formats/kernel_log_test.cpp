@@ -129,7 +129,7 @@ TEST(Boots, TheCommandSaysThatALogIsAnEarlierBoots) {
 TEST(Boots, SkippingThroughALongLogLosesNothing) {
   std::string filler;
   for (int i = 0; i < 9000; ++i) filler += "Mar  3 03:00:00 oak kernel: [  500.000000] eth0: renamed from veth\n";
-  const std::string other = "Mar  3 03:00:00 elm kernel: [  500.000000] eth0: up\n";
+  const std::string other = "Mar  3 03:00:00 elm kernel: [  500.000000] NVRM: GPU0 chatter\n";
   const Checked result = check(filler + at("Mar  3 03:00:00 oak kernel: [  500.000000] ") + filler + other + filler);
   EXPECT_EQ(result.node_list(), "elm: 0 GPUs, ok\noak: 1 GPU, critical");
   EXPECT_EQ(result.nodes.at(1).findings.at(0).evidence.at(0).line, 9001);

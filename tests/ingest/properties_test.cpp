@@ -118,12 +118,19 @@ TEST(Properties, AnAddressSurvivesPrinting) {
   }));
 }
 
-TEST(Properties, TheKeywordScanFindsAKeywordAtAnyOffset) {
+TEST(Properties, SkippingStopsAtTheFirstLineThatMatters) {
   EXPECT_TRUE(holds([] {
-    const size_t offset = below(600);
-    const std::string keyword = *rc::gen::element("NVRM", "NVSwitch", "Xid", "AER", "PCIe Bus", "Linux version");
-    const size_t found = formats::find_log_keyword(std::string(offset, 'a') + keyword + std::string(below(600), 'b'));
-    RC_ASSERT((found >= offset && found < offset + keyword.size()));
+    const auto plain = [] { return "\n[ 1.000000] NVMe INVALID 0xAE " + std::string(below(300), 'a'); };
+    const size_t lines = below(20);
+    std::string text;
+    for (size_t i = 0; i < lines; ++i) text += plain();
+    const size_t bytes = text.size();
+    const std::string keyword = *rc::gen::element("NVRM", "NVSwitch", "Xid", "AER", "PCIe Bus Error", "Linux version");
+    text += below(4) == 0 ? "\n| a table |" : plain() + keyword;
+    const formats::Skipped skipped =
+        formats::skip_plain_lines(text + plain() + std::string(500, 'b'), *formats::shape_of("[ 1.0"));
+    RC_ASSERT(skipped.bytes == bytes);
+    RC_ASSERT(skipped.lines == lines);
   }));
 }
 
