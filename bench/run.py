@@ -37,6 +37,7 @@ LOGS: list[tuple[str, Prefix, int]] = [
     ("/dev/kmsg", lambda n: f"6,{n},{700000000000 + n},-;", 1000),
     ("syslog", lambda n: f"Mar  3 02:11:40 gpu-07 kernel: [{700000 + n / 1e6:.6f}] ", 1000),
     ("syslog of 50 hosts", lambda n: f"Mar  3 02:11:40 gpu-{n * 7919 % 50:02} kernel: [{700000 + n / 1e6:.6f}] ", 1001),
+    ("dmesg, an Xid in every 20 lines", lambda n: f"[{700000 + n / 1e6:.6f}] ", 20),
     ("dmesg, every line an Xid", lambda n: f"[{700000 + n / 1e6:.6f}] ", 1),
 ]
 

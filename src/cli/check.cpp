@@ -40,10 +40,8 @@ int run_check(const CheckOptions& options, const config::Config& config) {
 
   const bool printed = print_result(options.json ? report::as_json(result) : report::as_text(result, wants_colour()));
   for (const InputProblem& problem : result.problems) complain(report::describe(problem));
-  const auto not_understood = [](const InputProblem& problem) {
-    return problem.unusable && problem.line == 0 && !problem.message.starts_with("cannot read");
-  };
-  if (std::ranges::any_of(result.problems, not_understood)) os::write_all(STDERR_FILENO, ingest::accepted_inputs);
+  if (std::ranges::any_of(result.problems, &InputProblem::wrong_format))
+    os::write_all(STDERR_FILENO, ingest::accepted_inputs);
   return exit_status(std::max(status_of(result), printed ? Status::ok : Status::unknown), options.fail_on);
 }
 

@@ -15,7 +15,7 @@ using report::Explanation;
 std::optional<unsigned> code_after(std::string_view topic, std::string_view prefix) {
   if (!topic.starts_with(prefix)) return std::nullopt;
   topic.remove_prefix(prefix.size());
-  return to_integer<unsigned>(topic.substr(std::min(topic.find_first_not_of(" -"), topic.size())));
+  return to_integer<unsigned>(topic.substr(topic.starts_with(' ') || topic.starts_with('-') ? 1 : 0));
 }
 
 std::vector<Explanation> explain(const std::string& topic, const health::Settings& settings) {

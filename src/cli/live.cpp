@@ -27,13 +27,18 @@ Observation read_log_file(const std::string& path, const std::string& host, std:
   if (fs::is_character_file(path, ignored)) return host::read_kmsg(path);
   if (fs::is_regular_file(path, ignored) && fs::is_empty(path, ignored)) return {.has_kernel_log = true};
   ingest::Inputs inputs = ingest::read_inputs({path}, [](size_t, const Observation&, bool) {});
-  std::ranges::move(inputs.problems, std::back_inserter(problems));
+  for (InputProblem& problem : inputs.problems) {
+    // It was named as the log, and without their times (dmesg -t) a clean log's lines look like any text.
+    if (problem.kind == InputProblem::Kind::unrecognised) problem = {path, 0, "no line of it looks like a kernel log"};
+    problems.push_back(std::move(problem));
+  }
   if (inputs.nodes.size() > 1) {
     std::erase_if(inputs.nodes, [&](const ingest::Node& node) {
       return !node.observation.name.empty() && short_name(node.observation.name) != short_name(host);
     });
     if (inputs.nodes.empty())
-      problems.push_back({path, 0, "it holds the logs of several hosts, and none is " + host, true});
+      problems.push_back(
+          {path, 0, "it holds the logs of several hosts, and none is " + host, InputProblem::Kind::refused});
   }
   Observation log;
   for (ingest::Node& node : inputs.nodes) merge(log, std::move(node.observation));
@@ -71,6 +76,14 @@ Observation observe_machine(const CheckOptions& options, const config::Config& c
   // The log comes last, so that it holds whatever reading the GPUs made the driver say.
   Observation log = options.kernel_log.empty() ? host::read_kmsg(fs::path(options.host_root) / "dev/kmsg")
                                                : read_log_file(options.kernel_log, node.name, problems);
+  const auto ignored = [&](const GpuId& id) {
+    return id.pci && config.ignore_pci.contains(*id.pci) && node.find(id) == nullptr;
+  };
+  std::erase_if(log.events, [&](const Event& event) {
+    return ignored(event.gpu) || (!config.ignore_pci.empty() && event.key.kind == EventKind::init_failed &&
+                                  event.key.code == init_probe_failed);
+  });
+  std::erase_if(log.gpus, [&](const Gpu& gpu) { return ignored(gpu.id); });
   complete(log);
   add_log(node, std::move(log));
   complete(node);

@@ -15,9 +15,9 @@ void describe_check(CLI::App& check, cli::CheckOptions& options, std::string& fa
                   "Files or folders of saved output, or - for standard input. With none, this machine is checked")
       ->type_name("PATH");
   check.add_flag("--json", options.json, "Print the result as JSON");
-  check.add_option("--fail-on", fail_on, "Exit 0 for any status milder than this")
-      ->check(CLI::IsMember({"unknown", "warning", "critical"}))
-      ->type_name("");
+  check.add_option("--fail-on", fail_on, "Exit 0 for any status milder than this: critical, warning or unknown")
+      ->check(CLI::IsMember({"unknown", "warning", "critical"}).description(""))
+      ->type_name("LEVEL");
   check.add_option("--kernel-log", options.kernel_log, "Read this file in place of /dev/kmsg")->type_name("PATH");
   check.add_option("--host-root", options.host_root, "Where the host's /sys, /proc and /dev are mounted")
       ->check(CLI::ExistingDirectory.description(""))

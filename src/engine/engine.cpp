@@ -94,7 +94,7 @@ void Engine::add_history(const Series& series, NodeReport& report) const {
     finding.notes.push_back(
         seen.known_later
             ? fmt::format("Seen in {} of {} samples, and not in the last.", finding.count, series.samples + 1)
-            : "Another input about this node does not show it. If that one is newer, check it alone.");
+            : "Another part of the input does not show it. If that part is newer and from this node, check it alone.");
     report.findings.push_back(std::move(finding));
   }
 }

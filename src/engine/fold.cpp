@@ -48,7 +48,11 @@ bool causes(const Finding& cause, const Finding& effect, const health::Settings&
   if (cause.active != effect.active) return false;
   // History has no times across boots, so only the twin lines of one fault are joined there.
   if (!cause.active) return cause.gpu == effect.gpu && cause.code == "79" && effect.rule == "gpu-lost";
-  if (cause.gpu && cause.gpu == effect.gpu) return causes_on_gpu(cause, effect);
+  if (cause.gpu && cause.gpu == effect.gpu) {
+    // A reading is a fact of its own, which the response chosen for an Xid must not hide.
+    return cause.configured ? left_the_bus(cause) && effect.began && effect.rule != "xid"
+                            : causes_on_gpu(cause, effect);
+  }
   if (effect.gpu) return false;
   if (!cause.gpu) return cause.rule == "xid" && effect.rule == "recovery-action" && cause.action == effect.action;
   // The switches lose their links to a GPU that has gone, and the port above it reports the loss.
@@ -59,8 +63,10 @@ bool causes(const Finding& cause, const Finding& effect, const health::Settings&
 }
 
 void absorb(Finding& cause, const Finding& effect) {
-  cause.severity = std::max(cause.severity, effect.severity);
-  cause.action = std::max(cause.action, effect.action);
+  if (!cause.configured) {
+    cause.severity = std::max(cause.severity, effect.severity);
+    cause.action = std::max(cause.action, effect.action);
+  }
   if (!cause.summary.starts_with(effect.summary))
     cause.notes.push_back(fmt::format("Same incident: {}{}.", effect.gpu ? "it " : "", effect.summary));
   if (!effect.evidence.empty()) health::cite(cause, effect.evidence.front());

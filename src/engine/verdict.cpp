@@ -19,7 +19,7 @@ Status status_of(const Finding& finding) {
 }
 
 Verdict verdict_of(const NodeReport& report, const Gpu& gpu) {
-  Verdict verdict;
+  Verdict verdict{.status = gpu.outage ? Status::unknown : Status::ok};
   const bool was_read = !gpu.outage && gpu.value(Field::temperature_celsius);
   for (const Finding& finding : report.findings) {
     if (finding.gpu == gpu.id) worsen(verdict, finding);

@@ -15,12 +15,15 @@ BootTracker::Change BootTracker::observe(const LogLine& log, const Moment& now) 
     steps_forward_ += step > 0 ? 1 : 0;
     steps_back_ += step < 0 ? 1 : 0;
   }
-  const bool booted = first_line || std::exchange(after_separator_, false) || uptime_shows_boot(now, loads_driver);
+  const bool booted = std::exchange(after_separator_, false) || first_line || uptime_shows_boot(now, loads_driver);
   if (now.uptime) previous_.uptime = now.uptime;
   if (now.wall) previous_.wall = now.wall;
   has_other_lines_ = has_other_lines_ || !(log.message.contains("NV") || lower(log.message).contains("nv"));
 
   if (newest_first()) return first_line ? Change::went_back : Change::none;
+  // "Here is the error, and here is how it boots" and "here is the boot after it" look the same without a wall clock.
+  if (std::exchange(interrupted_, false) && booted && !now.wall)
+    return first_line || loads_driver ? Change::perhaps_rebooted : Change::none;
   if (booted) {
     boot_began_ = now.wall;
     return Change::rebooted;

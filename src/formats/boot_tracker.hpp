@@ -13,7 +13,7 @@ class BootTracker {
   enum class Change : uint8_t {
     none,
     rebooted,          // All before this line is from an earlier boot.
-    perhaps_rebooted,  // The driver was loaded, in a log that was cut down to the driver's lines and has no uptime.
+    perhaps_rebooted,  // The driver or the kernel starts, and the log cannot show that this came later and was a boot.
     went_back,         // The log runs newest first, and all after this line is from an earlier boot.
   };
 
@@ -22,6 +22,9 @@ class BootTracker {
 
   // For journalctl's "-- Reboot --" and "-- Boot ... --".
   Change separator();
+
+  // Other text came between two lines.
+  void interrupt() { interrupted_ = true; }
 
   // When the latest boot began, if the log shows it.
   const std::optional<WallTime>& boot_began() const { return boot_began_; }
@@ -36,6 +39,7 @@ class BootTracker {
   uint64_t steps_back_ = 0;
   bool has_other_lines_ = false;
   bool after_separator_ = false;
+  bool interrupted_ = false;
 };
 
 }  // namespace gpuvigil::formats

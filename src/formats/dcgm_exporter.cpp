@@ -35,7 +35,8 @@ std::optional<Series> parse_series(std::string_view text) {
     if (equals == std::string_view::npos) return std::nullopt;
     std::string& value = series.labels[text.substr(at, equals - at)];
     for (at = equals + 2; at < text.size() && text[at] != '"'; ++at) {
-      const bool escaped = text[at] == '\\' && ++at < text.size();
+      const bool escaped = text[at] == '\\';
+      if (escaped) ++at;
       if (at < text.size()) value += escaped && text[at] == 'n' ? ' ' : text[at];
     }
   }

@@ -61,14 +61,17 @@ void read_sxid_detail(std::string_view text, EventKey& key) {
   if (text.starts_with("Severity")) key.printed = text.starts_with("Severity 0") ? Printed::nonfatal : Printed::fatal;
 }
 
-// "Xid (PCI:0000:01:00 GPU-I:05): 94, ..." and "SXid (PCI:0000:06:00.0): 20034, ...".
+// "Xid (PCI:0000:01:00 GPU-I:05): 94, ..." and "SXid (PCI:0000:06:00.0): 20034, ...". People blank or drop the address.
 std::optional<EventLine> parse_xid(std::string_view text, size_t at) {
-  EventLine event{.key = {.kind = text.substr(0, at).ends_with('S') ? EventKind::sxid : EventKind::xid}};
-  text.remove_prefix(at + sizeof "Xid ");
-  event.key.pci = leading_pci(text.starts_with("PCI:") ? text.substr(4) : text);
-  text = trim(after(text.substr(0, 1024), "):").value_or(""));
+  const std::string_view before = text.substr(0, at);
+  EventLine event{.key = {.kind = before.ends_with('S') ? EventKind::sxid : EventKind::xid}};
+  text = trim(text.substr(at + 3, 1024));
+  if (text.starts_with('(')) {
+    event.key.pci = leading_pci(text.substr(text.starts_with("(PCI:") ? 5 : 1));
+    text = trim(after(text, "):").value_or(""));
+  }
   const auto code = leading_number(text);
-  if (!event.key.pci || !code) return std::nullopt;
+  if (!code || (!event.key.pci && trim(before) != "NVRM:")) return std::nullopt;
   event.key.code = *code;
   event.ends_at_code = std::ranges::all_of(text, is_digit);
   text = trim(after(text, ",").value_or(""));
@@ -94,13 +97,21 @@ std::optional<EventLine> parse_driver_message(std::string_view text) {
   const auto pci =
       text.starts_with("GPU ") ? leading_pci(text.substr(text.starts_with("GPU at ") ? 7 : 4)) : std::nullopt;
   if (pci && text.contains("fallen off the bus")) return EventLine{.key = {.kind = EventKind::off_bus, .pci = pci}};
+  // The driver says this in place of further Xids 119.
+  if (const auto rest = after(text, "Rate limiting GSP RPC error prints for GPU at PCI:")) {
+    return EventLine{.key = {.kind = EventKind::xid, .pci = leading_pci(*rest), .code = 119, .detail = true}};
+  }
+  if (pci && text.contains("necessary power cables"))
+    return EventLine{.key = {.kind = EventKind::init_failed, .pci = pci, .code = init_unpowered}};
+  if (text.starts_with("The NVIDIA probe routine failed"))
+    return EventLine{.key = {.kind = EventKind::init_failed, .code = init_probe_failed}};
   const bool headline = text.contains("RmInitAdapter failed");
   if (!headline && !text.contains("rm_init_adapter failed")) return std::nullopt;
   return EventLine{.key = {.kind = EventKind::init_failed, .pci = pci, .detail = !headline}};
 }
 
 Printed aer_severity(std::string_view text) {
-  if (text.contains("Non-Fatal")) return Printed::nonfatal;
+  if (text.contains("Non-Fatal") || text.contains("aer_uncor_severity")) return Printed::nonfatal;
   if (text.contains("Fatal") || text.contains("recovery failed") || text.contains("can't recover"))
     return Printed::fatal;
   return text.contains("Correct") ? Printed::corrected : Printed::nothing;
@@ -118,7 +129,7 @@ std::optional<EventLine> parse_aer(std::string_view text, size_t at) {
   if (!source) {
     key.unit = before[before.size() - 2].substr(0, 40);
     // Recovery follows a non-fatal error too, and its failure is what leaves the device dead.
-    key.code = text.contains("recover") ? 1 : 0;
+    key.code = text.contains("recover") ? aer_not_recovered : 0;
     return EventLine{.key = key};
   }
   // The prefix is the port that heard of the error. The source comes last, as an address or a requester id.
@@ -145,7 +156,9 @@ std::optional<PciAddress> leading_pci(std::string_view text) {
 }
 
 std::optional<EventLine> parse_event(std::string_view text) {
-  if (const size_t at = text.find("Xid ("); at != std::string_view::npos) return parse_xid(text, at);
+  for (size_t at = text.find("Xid "); at != std::string_view::npos; at = text.find("Xid ", at + 1)) {
+    if (auto event = parse_xid(text, at)) return event;
+  }
   if (const auto rest = after(text, "NVRM: ")) return parse_driver_message(*rest);
   if (const auto rest = after(text, "detected NVSwitch ")) return parse_fabric_manager(*rest);
   const size_t at = std::min(text.find(": AER: "), text.find(": PCIe Bus Error: "));

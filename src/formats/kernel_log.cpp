@@ -22,6 +22,8 @@ bool KernelLog::feed(const Line& line, const LogLine& log, Output& out) {
   }
   const bool carried = log.carrier != LogLine::Carrier::none;
   const bool from_kernel = (carried || log.message.starts_with("NVRM: ")) && !log.user_space;
+  // sudo logs the command, and with it the text that someone searched for.
+  if (log.user_space && log.message.contains("COMMAND=")) return true;
   const Moment now = moment_of(log, line.number);
   const auto change = from_kernel ? boots_.observe(log, now) : BootTracker::Change::none;
   apply(change);
@@ -63,7 +65,8 @@ bool KernelLog::read_driver_line(std::string_view message, const Line& line, con
   }
   // At probe the driver spreads one sentence over three lines, and only the first has the address.
   if (const auto rest = after(message, "The NVIDIA GPU ")) last_named_ = leading_pci(*rest);
-  if (!message.contains("fallen off the bus")) return false;
+  if (line.cut && message.starts_with("Xid")) out.warn(line.number, "the log breaks off in this line, inside an Xid");
+  if (!message.contains("fallen off the bus") || (!last_named_ && !log.message.starts_with("NVRM: "))) return false;
   record({.key = {.kind = EventKind::off_bus, .pci = last_named_, .user_space = log.user_space}}, line, log, now, out);
   return true;
 }

@@ -19,6 +19,12 @@ class KernelLog {
   // True if the line is a log line, or holds a GPU event among other text.
   bool feed(const Line& line, const LogLine& log, Output& out);
 
+  // Other text came between two lines, so they may be excerpts in any order.
+  void interrupt() {
+    boots_.interrupt();
+    last_named_.reset();
+  }
+
   // Emits the log, if there was one. Nothing may be fed afterwards.
   void finish(Output& out);
 

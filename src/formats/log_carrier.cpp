@@ -112,6 +112,10 @@ bool take_host_and_tag(Cursor& cursor, LogLine& log) {
     cursor.spaces();
     tag = cursor.word();
   }
+  if (tag.starts_with("kern.")) {  // BusyBox prints the facility.
+    cursor.spaces();
+    tag = cursor.word();
+  }
   log.carrier = Carrier::syslog;
   log.user_space = tag != "kernel:" && tag != "kernel[0]:";
   return tag.ends_with(':');

@@ -29,6 +29,9 @@ class Output {
   // One sample. A name in it overrides the host that the surrounding text gave.
   virtual void emit(Format format, Observation part) = 0;
 
+  // The next sample may not be a continuation of the ones before it.
+  virtual void begin_run() {}
+
   // Something was damaged or cut off, and the rest is still good.
   virtual void warn(uint64_t line, std::string message) = 0;
 

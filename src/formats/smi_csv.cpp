@@ -53,6 +53,7 @@ Column make_column(std::string_view heading) {
   Column column{.name = lower(trim(heading.substr(0, heading.find('['))))};
   constexpr std::string_view old_prefix = "clocks_throttle_";
   std::string name = column.name;
+  std::ranges::replace(name, ' ', '_');
   if (name.starts_with(old_prefix)) name.replace(0, old_prefix.size(), "clocks_event_");
   static const std::map<std::string_view, Role> roles{{"driver_version", Role::driver},
                                                       {"kmd_version", Role::driver},
@@ -82,12 +83,13 @@ bool is_header(const std::vector<Column>& columns) {
   const auto telling = [](const Column& column) {
     return column.role == Role::reading || column.role == Role::driver ||
            (column.role == Role::label &&
-            (column.label == Label::pci || column.label == Label::vbios || column.name.starts_with("gpu_")));
+            (column.label == Label::pci || column.label == Label::vbios || column.name == "gpu_uuid"));
   };
   const auto has = [&](std::string_view name) { return std::ranges::count(columns, name, &Column::name) > 0; };
-  const auto prose = std::ranges::count_if(columns, [](const Column& column) { return column.name.contains(' '); });
+  const auto prose = std::ranges::count_if(
+      columns, [](const Column& column) { return column.role == Role::unknown && column.name.contains(' '); });
   if (columns.front().name.contains("nvidia-smi") || static_cast<size_t>(prose) * 2 >= columns.size()) return false;
-  return std::ranges::any_of(columns, telling) || (has("uuid") && has("index"));
+  return std::ranges::any_of(columns, telling) || (has("uuid") && (has("index") || has("name")));
 }
 
 // The seconds since midnight in "2024/01/16 14:44:16.977".
@@ -108,6 +110,7 @@ struct Row {
   std::optional<double> time;
   std::optional<unsigned> gpu_count;
   size_t understood = 0;
+  bool bad_index = false;
   std::vector<std::string> complaints;
 };
 
@@ -115,8 +118,10 @@ class CsvParser final : public Parser {
  public:
   bool feed(const Line& line, Output& out) override {
     if (line.text.contains("--query-")) return read_command(line.text, out);
-    if (!columns_.empty() && read_row(line, out)) return true;
-    return read_header(line.text, out);
+    if (read_header(line.text, out)) return true;
+    const bool is_row = !columns_.empty() && read_row(line, out);
+    after_other_text_ = !is_row;
+    return is_row;
   }
 
   void finish(Output& out) override {
@@ -129,14 +134,16 @@ class CsvParser final : public Parser {
   bool read_command(std::string_view text, Output& out) {
     static const RE2 fields(R"(--query-(?:gpu|remapped-rows|compute-apps)[= ]["']?([\w.,]+))", RE2::Latin1);
     std::string list;
-    if (!text.contains("noheader") || !RE2::PartialMatch(text, fields, &list)) return false;
     finish(out);
+    if (!text.contains("noheader") || !RE2::PartialMatch(text, fields, &list)) return false;
+    out.begin_run();
     separator_ = ',';
     for (const std::string_view name : split(list, ',')) columns_.push_back(make_column(name));
     return true;
   }
 
   bool read_header(std::string_view text, Output& out) {
+    if (is_digit(text.front())) return false;
     if (text.find_first_of("._") == std::string_view::npos && !text.contains("uuid") && !text.contains("pstate"))
       return false;
     for (const char separator : {'\t', ';', ','}) {
@@ -147,8 +154,9 @@ class CsvParser final : public Parser {
       if (!is_header(columns)) continue;
       flush(out);
       columns_ = std::move(columns);
-      has_units_ = false;
+      has_units_ = after_other_text_ = false;
       separator_ = separator;
+      if (std::ranges::count(columns_, Role::timestamp, &Column::role) == 0) out.begin_run();
       return true;
     }
     return false;
@@ -167,8 +175,9 @@ class CsvParser final : public Parser {
     for (size_t i = 0; i + 1 < cells.size(); ++i) read_cell(columns_[i], cells[i], line, row, out);
     const bool cut = line.cut && found <= columns_.size() && (!fits || ends_short(cells.back()));
     if (!cut) read_cell(columns_[cells.size() - 1], cells.back(), line, row, out);
-    const bool only_text = std::ranges::none_of(columns_, [](const Column& column) { return checkable(column); });
-    if (row.understood == 0 && !(only_text && fits)) return false;
+    // Prose has commas and numbers too.
+    if (row.understood == 0 || row.complaints.size() >= row.understood + (after_other_text_ || row.bad_index ? 0 : 1))
+      return false;
     if (!fits && !cut) {
       if (found < 2) return false;
       out.warn(line.number,
@@ -223,7 +232,10 @@ class CsvParser final : public Parser {
       case Role::unknown: break;
     }
     if (!understood) row.complaints.push_back(fmt::format("cannot read \"{}\" as {}", excerpt(cell), column.name));
-    if (understood && checkable(column) && !cell.empty()) ++row.understood;
+    row.bad_index |= !understood && column.role == Role::label && column.label == Label::index;
+    // Such a field takes any word, so it shows nothing.
+    const bool takes_anything = column.role == Role::reading && info(column.spelling->field).choices.ends_with('*');
+    if (understood && checkable(column) && !cell.empty() && !takes_anything) ++row.understood;
   }
 
   void add_row(Row row, Output& out) {
@@ -259,6 +271,7 @@ class CsvParser final : public Parser {
   Observation sample_;
   std::optional<double> last_time_;
   bool has_units_ = false;
+  bool after_other_text_ = false;
 };
 
 }  // namespace

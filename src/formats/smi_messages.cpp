@@ -50,7 +50,9 @@ std::optional<DriverProblem::Kind> driver_problem_in(std::string_view text) {
       {"No devices were found", no_gpus},
   }};
   for (const auto& [message, kind] : messages) {
-    if (text.contains(message)) return kind;
+    // In quotation marks it is someone's talk about the message.
+    const size_t at = text.find(message);
+    if (at != std::string_view::npos && !text.substr(0, at).contains('"')) return kind;
   }
   return std::nullopt;
 }

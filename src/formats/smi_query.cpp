@@ -44,7 +44,7 @@ class QueryParser final : public Parser {
     const size_t colon = line.text.find(':');
     if (colon == std::string_view::npos) {
       if (line.cut && !builder_.empty() && line.indent > 0) warn_cut(line, out);
-      read_heading(line);
+      if (is_letter(line.text.front())) read_heading(line);  // "..." and "[snip]" end no section.
       return false;
     }
     if (colon > 64) return false;
@@ -138,7 +138,7 @@ class QueryParser final : public Parser {
 
   bool read_preamble(std::string_view key, std::string_view value) {
     if (key == "Driver Version" || key == "KMD Version") {
-      sample_.driver = parse_version(value);
+      if (sample_.driver.empty()) sample_.driver = parse_version(value);
     } else if (key == "Attached GPUs") {
       announced_ = to_integer<unsigned>(value).value_or(0);
     } else if (key == "Attached Units") {
@@ -166,6 +166,9 @@ class QueryParser final : public Parser {
   const Spelling* find(std::string_view key, std::string_view value) const {
     // A state and a counter share their key, and only the unit tells them apart once the heading is gone.
     const std::string section = value.ends_with(" us") ? "Clocks Event Reasons Counters" : section_;
+    // After grep, the modes' "Pending : Enabled" can stand under the heading of a repair.
+    const bool is_mode = value.ends_with("abled") || (value == "N/A" && !builder_.gpu.id.pci);
+    if (key == "Pending" && is_mode && !section.ends_with("Mode")) return nullptr;
     const std::string name(key);
     if (!subsection_.empty()) {
       if (const auto* found = find_spelling(Format::query, section + '/' + subsection_ + '/' + name)) return found;

@@ -30,10 +30,13 @@ std::string_view take_word(std::string_view& text) {
 class TableParser final : public Parser {
  public:
   bool feed(const Line& line, Output& out) override {
-    if (line.text.starts_with("+--")) return row_ != Row::none && end_gpu(out);
     if (line.text.contains("NVIDIA-SMI ") && read_banner(line, out)) return true;
-    if (!line.text.starts_with('|')) return false;
-    Cells cells = split(line.text.substr(1), '|');
+    // Whatever stands before the first bar is some tool's prefix.
+    const size_t bar = line.text.find('|');
+    if (bar == std::string_view::npos) return line.text.contains("+--") && row_ != Row::none && end_gpu(out);
+    Cells cells = split(line.text.substr(bar + 1), '|');
+    // And what follows the third cell is someone's remark.
+    if (cells.size() == 4) cells.back() = {};
     const bool closed = cells.back().empty();
     if (closed || line.cut) cells.pop_back();
     if (!closed && line.cut && (row_ != Row::none || !sample_.gpus.empty())) {
@@ -45,12 +48,14 @@ class TableParser final : public Parser {
       builder_.set(Field::mig_mode, cells[2], out.evidence(line));
       return end_gpu(out);
     }
-    return read_process_row(line.text);
+    return read_process_row(line.text.substr(bar));
   }
 
   void finish(Output& out) override {
     if (row_ == Row::first) out.warn(last_line_, "the nvidia-smi table breaks off after this line");
     end_gpu(out);
+    if (sample_.gpus.empty() && !std::exchange(sample_.driver, {}).empty())
+      out.warn(last_line_, "no GPU could be read from the table that starts here");
     flush_sample(sample_, Format::table, out);
   }
 
@@ -63,6 +68,7 @@ class TableParser final : public Parser {
     if (!RE2::PartialMatch(line.text, banner, &driver)) return false;
     finish(out);
     sample_.driver = parse_version(driver);
+    last_line_ = line.number;
     return true;
   }
 

@@ -34,6 +34,7 @@ std::pair<std::string, std::vector<Step>> describe(DriverProblem::Kind kind) {
       return {"The NVIDIA driver lists no GPU",
               {{"See whether any is on the bus", "lspci -d 10de:"},
                {"In a container or job, see that it was given a GPU"}}};
+    case gpu_failed: return {"NVML cannot start, because a GPU is lost, lacks power or needs a reset", {}};
     case failed: break;
   }
   return {"NVML failed to start",
@@ -43,10 +44,13 @@ std::pair<std::string, std::vector<Step>> describe(DriverProblem::Kind kind) {
 
 void run(Check& check) {
   if (const auto& problem = check.node.driver_problem) {
-    constexpr std::array codes{"no-library", "not-loaded", "mismatch", "no-permission",
-                               "no-answer",  "no-gpus",    "failed"};
+    constexpr std::array codes{"no-library", "not-loaded", "mismatch",   "no-permission",
+                               "no-answer",  "no-gpus",    "gpu-failed", "failed"};
     auto [summary, steps] = describe(problem->kind);
-    Finding& finding = check.report(codes.at(static_cast<size_t>(problem->kind)), {}, std::move(summary));
+    const Response response = problem->kind == DriverProblem::Kind::gpu_failed
+                                  ? Response{Severity::critical, Action::reboot_node}
+                                  : Response{};
+    Finding& finding = check.report(codes.at(static_cast<size_t>(problem->kind)), response, std::move(summary));
     finding.steps = std::move(steps);
     finding.blinds = true;
     cite(finding, problem->evidence);
@@ -65,7 +69,8 @@ void run(Check& check) {
 extern const Rule driver_rule{.name = "driver",
                               .meaning =
                                   "The NVIDIA driver could not be asked, so no GPU could be judged and the status is "
-                                  "unknown. It is not a fault of any GPU.",
+                                  "unknown. It is "
+                                  "critical only if the driver names a failed GPU as the reason.",
                               .cause =
                                   "No driver is installed or loaded, the library and the kernel module are of "
                                   "different versions, or this process lacks permission.",

@@ -31,6 +31,8 @@ void run(Check& check) {
     if (!most)
       check.cannot_check(fmt::format("{} has inactive links, and no sibling to compare with", label(gpu.id)),
                          check.node.readings_are_current ? "" : "nvidia-smi nvlink -s");
+    if (most == 0 && &gpu == check.node.gpus.data())
+      check.cannot_check("no GPU has an active NVLink, which is a fault unless they were turned off");
     if (!most || *active >= *most) continue;
 
     Finding& finding =

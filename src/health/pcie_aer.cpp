@@ -38,18 +38,22 @@ Response respond(const Event& worst, const Settings& settings) {
   return frequent ? Response{Severity::warning, Action::inspect} : Response{Severity::info, Action::watch};
 }
 
-void report(Check& check, Events& events) {
+void report(Check& check, Events& events, bool other_devices) {
   // The port's line and the device's line tell of the same errors, so the larger count stands.
   std::ranges::stable_sort(events, std::greater{},
                            [](const Event* event) { return std::pair(event->key.printed, event->count); });
   const Event& worst = *events.front();
   const auto gpus = gpus_behind(check.node, worst.key.pci);
+  // A port reports the failed recovery of a device below it, and that device has its own finding.
+  const auto recovery = [](const Event* event) { return event->key.code == aer_not_recovered; };
+  if (gpus.empty() && other_devices && std::ranges::all_of(events, recovery)) return;
   const std::string address = to_string(worst.key.pci.value_or(PciAddress{}));
   const char* kind = worst.key.printed == Printed::fatal      ? "fatal"
                      : worst.key.printed == Printed::nonfatal ? "uncorrected"
                                                               : "corrected";
-  const std::string what = worst.key.code == 1 ? "a PCIe error that the kernel could not recover from"
-                                               : counted(worst.count, fmt::format("{} PCIe error", kind));
+  const std::string what = worst.key.code == aer_not_recovered
+                               ? "a PCIe error that the kernel could not recover from"
+                               : counted(worst.count, fmt::format("{} PCIe error", kind));
   Response response = respond(worst, check.settings);
   std::string summary = "had " + what;
   if (gpus.size() > 1) {
@@ -79,7 +83,7 @@ void run(Check& check) {
     if (event.key.kind == EventKind::aer)
       by_device[{event.boot == Event::Boot::earlier, event.key.pci}].push_back(&event);
   }
-  for (auto& [key, events] : by_device) report(check, events);
+  for (auto& [key, events] : by_device) report(check, events, by_device.size() > 1);
   // The counters outlast a log that has wrapped. They have no times, and the GPU may have recovered since.
   for (const Gpu& gpu : check.node.gpus) {
     if (gpu.is_set(pcie_aer_fatal) && !by_device.contains({false, gpu.id.pci})) {

@@ -48,7 +48,7 @@ void run(Check& check) {
   }
   if (!idle.empty()) {
     check.cannot_check(fmt::format(
-        "the link of {} is below its maximum, which is normal without load; check again under load", list_gpus(idle)));
+        "the link of {} is below its maximum, and no load is seen that would make that a fault", list_gpus(idle)));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "health/rule.hpp"
+#include "model/gpu_models.hpp"
 
 namespace gpuvigil::health {
 namespace {
@@ -65,6 +66,9 @@ void run(Check& check) {
       report(check, gpu, "memory", false,
              fmt::format("has its memory at {:g} C, and the limit is {:g} C", *memory, *highest),
              {memory_temperature_celsius, memory_temperature_max_operating_celsius});
+    } else if (!highest && memory >= check.settings.temperature_celsius && !traits_of(gpu.model).consumer) {
+      report(check, gpu, "memory", false, fmt::format("has its memory at {:g} C", *memory),
+             {memory_temperature_celsius});
     }
   }
 }

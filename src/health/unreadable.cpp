@@ -28,6 +28,25 @@ void report_denied(Check& check, const Gpu& gpu, const Evidence& evidence) {
   cite(finding, evidence);
 }
 
+// A job's cgroup leaves the process its own GPUs, and closes the others.
+void report_closed(Check& check, const Gpu& gpu, const Evidence& evidence) {
+  if (std::ranges::all_of(check.node.gpus, [](const Gpu& other) { return other.outage.has_value(); }))
+    return report_denied(check, gpu, evidence);
+  check.cannot_check(label(gpu.id) + " is hidden from this process, which has no permission to open it",
+                     "sudo gpuvigil check");
+}
+
+void report_unknown_health(Check& check, const Gpu& gpu) {
+  for (const Field field : {reason_hw_slowdown, remap_pending, retirement_pending}) {
+    if (!gpu.reading(field).broken() || gpu.reading(field).missing == Missing::lost) continue;
+    Finding& finding = check.report(gpu, "health", {Severity::info, Action::watch},
+                                    "could not be judged: the driver fails to read its health");
+    finding.blinds = true;
+    cite(finding, gpu.reading(field).evidence);
+    return;
+  }
+}
+
 void report_failures(Check& check, const Gpu& gpu, const std::vector<Field>& failed) {
   const size_t with_fan = failed.size() + (gpu.reading(fan_percent).broken() ? 1 : 0);
   Response response{Severity::warning, with_fan > 1 ? Action::inspect : Action::watch};
@@ -42,7 +61,7 @@ void report_failures(Check& check, const Gpu& gpu, const std::vector<Field>& fai
 void run(Check& check) {
   for (const Gpu& gpu : check.node.gpus) {
     if (gpu.outage) {
-      if (gpu.outage->kind == Outage::Kind::no_permission) report_denied(check, gpu, gpu.outage->evidence);
+      if (gpu.outage->kind == Outage::Kind::no_permission) report_closed(check, gpu, gpu.outage->evidence);
       if (gpu.outage->kind == Outage::Kind::crashed) {
         cite(
             check.report(gpu, "crashed", {Severity::warning, Action::inspect}, "could not be read: NVML crashes on it"),
@@ -54,6 +73,8 @@ void run(Check& check) {
       if (std::ranges::none_of(basics, [&](Field field) { return gpu.value(field).has_value(); })) {
         report_denied(check, gpu, gpu.reading(denied.front()).evidence);
       }
+    } else {
+      report_unknown_health(check, gpu);
     }
   }
 }

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "health/recovery.hpp"
@@ -32,8 +33,10 @@ bool happened_before(const Moment& a, const Moment& b) {
 
 bool overlap(const Event& a, const Event& b, double seconds) {
   // Lines without times are taken to be one paste about one incident.
-  return seconds_between(a.last, b.first).value_or(0) <= seconds &&
-         seconds_between(b.last, a.first).value_or(0) <= seconds;
+  const auto near = [&](const Moment& x, const Moment& y) {
+    return std::abs(seconds_between(x, y).value_or(0)) <= seconds;
+  };
+  return near(a.first, b.first) || near(a.first, b.last) || near(a.last, b.first) || near(a.last, b.last);
 }
 
 bool belongs_to(const Xid& xid, const Incident& incident, const Settings& settings) {
@@ -41,6 +44,7 @@ bool belongs_to(const Xid& xid, const Incident& incident, const Settings& settin
   // A fault from before a likely reboot must not absorb one from after it.
   if ((xid.event->boot == Event::Boot::doubtful) != (cause.event->boot == Event::Boot::doubtful)) return false;
   // A broken GPU goes on tearing down channels for hours.
+  if (xid.code() == 45 && xid.event->key.subcode == cause.code()) return true;
   if (xid.follows() && xid.code() != 43 && cause.judgement.response.severity > Severity::info) return true;
   return std::ranges::any_of(incident, [&](const Xid& member) {
     return member.code() == xid.code() || overlap(*member.event, *xid.event, settings.incident_seconds);
@@ -61,32 +65,27 @@ std::vector<Incident> group(std::vector<Xid> xids, const Settings& settings) {
   return incidents;
 }
 
-// Only the line for the last channel may be left of a fault, when its flood has overwritten the log.
-void note_lost_cause(const Incident& incident, const Settings& settings, Finding& finding) {
-  for (const Xid& xid : incident) {
-    const unsigned cause = xid.code() == 45 ? xid.event->key.subcode : 0;
-    if (cause == 0 || judge_xid({.code = cause}, settings).response.severity == Severity::info) continue;
-    finding.severity = std::max(finding.severity, Severity::warning);
-    finding.action = std::max(finding.action, Action::watch);
-    finding.notes.push_back(fmt::format("The driver blames Xid {}, whose own line is not in this log.", cause));
-    finding.steps.push_back({"Check the whole log of this boot", "journalctl -k -b | gpuvigil check -"});
-    return;
-  }
-}
-
 void report(Check& check, const Incident& incident) {
   const Xid& cause = incident.front();
   Response response = cause.judgement.response;
   std::map<unsigned, uint64_t> counts;
   for (const Xid& xid : incident) {
-    response = {std::max(response.severity, xid.judgement.response.severity),
-                std::max(response.action, xid.judgement.response.action)};
-    counts[xid.code()] += xid.event->count;
+    // Xid 45 only stands in for a cause whose own line is missing.
+    const Response own =
+        xid.code() == 45 && counts.contains(xid.event->key.subcode) ? Response{} : xid.judgement.response;
+    response = {std::max(response.severity, own.severity), std::max(response.action, own.action)};
+    if (!xid.event->key.detail) counts[xid.code()] += xid.event->count;
   }
   Finding& finding = check.report(*cause.event, std::to_string(cause.code()), response,
                                   fmt::format("{} (Xid {})", cause.judgement.what, cause.code()));
   // Xid 45 has a line for each channel, so its number says nothing.
-  finding.count = cause.code() == 45 ? 1 : counts[cause.code()];
+  finding.count = cause.code() == 45 ? 1 : std::max<uint64_t>(counts[cause.code()], 1);
+  finding.configured = check.settings.xids.contains(cause.code());
+  if (cause.event->gpu.anonymous()) finding.summary.insert(0, "A GPU ");
+  if (finding.action == Action::restart_app && cause.judgement.hardware) {
+    finding.steps.push_back(
+        {"Restart the program, which is not at fault. Then see whether the GPU needs a repair", "sudo gpuvigil check"});
+  }
   finding.notes.insert(finding.notes.begin(), cause.judgement.notes.begin(), cause.judgement.notes.end());
   std::set<unsigned> told{cause.code()};
   for (const Xid& xid : incident) {
@@ -97,7 +96,7 @@ void report(Check& check, const Incident& incident) {
     finding.notes.push_back(fmt::format("Same incident: it {} (Xid {}{}).", xid.judgement.what, xid.code(),
                                         lines > 1 ? ", " + counted(lines, "line") : ""));
   }
-  if (cause.code() == 45) note_lost_cause(incident, check.settings, finding);
+
   if (cause.code() == 154 && cause.event->key.subcode == recovery_none && !cause.event->key.detail)
     finding.active = false;
 }
@@ -127,7 +126,9 @@ std::pair<const Gpu*, const Xid*> find_culprit(const XidsByGpu& by_gpu, const Ev
   for (const auto& [gpu, xids] : by_gpu) {
     for (const Xid& xid : xids) {
       const bool came_later = seconds_between(request.first, xid.event->first).value_or(0) > 1;
-      if (!xid.follows() && !came_later && (culprit.second == nullptr || rank(xid) > rank(*culprit.second)))
+      const bool stale = !std::get<0>(rank(xid)) && xid.judgement.response.severity != Severity::critical;
+      if (gpu != nullptr && !xid.follows() && !came_later && !stale &&
+          (culprit.second == nullptr || rank(xid) > rank(*culprit.second)))
         culprit = {gpu, &xid};
     }
   }
@@ -136,7 +137,9 @@ std::pair<const Gpu*, const Xid*> find_culprit(const XidsByGpu& by_gpu, const Ev
 
 // Takes a request that concerns the node out of the GPUs' lists.
 void report_node_request(Check& check, XidsByGpu& by_gpu, unsigned action) {
-  const auto is_request = [action](const Xid& xid) { return xid.code() == 154 && xid.event->key.subcode == action; };
+  const auto is_request = [action](const Xid& xid) {
+    return xid.code() == 154 && xid.event->key.subcode == action && xid.judgement.response.action != Action::none;
+  };
   std::vector<Xid> requests;
   for (const auto& [gpu, xids] : by_gpu) std::ranges::copy_if(xids, std::back_inserter(requests), is_request);
   if (requests.empty() || !is_about_node(action, requests.size())) return;
@@ -162,8 +165,9 @@ void run(Check& check) {
     XidsByGpu by_gpu;
     for (const Event& event : check.node.events) {
       if (event.key.kind != EventKind::xid || (event.boot == Event::Boot::earlier) != history) continue;
-      if (const Gpu* gpu = check.node.find(event.gpu))
-        by_gpu[gpu].push_back({&event, judge_xid(event.key, check.settings)});
+      const Gpu* gpu = event.gpu.anonymous() ? nullptr : check.node.find(event.gpu);
+      by_gpu[gpu].push_back(
+          {&event, judge_xid(event.key, check.settings, check.node.readings_are_current && !history ? gpu : nullptr)});
     }
     for (auto& [gpu, xids] : by_gpu) keep_last_request(xids);
     report_node_request(check, by_gpu, recovery_reboot);

@@ -77,6 +77,19 @@ void judge_detail(const EventKey& key, XidJudgement& judgement) {
   }
 }
 
+void judge_against_readings(const EventKey& key, const Gpu& now, XidJudgement& judgement) {
+  const bool nothing_pending = now.value(Field::remap_pending) == 0 || now.value(Field::retirement_pending) == 0;
+  if (key.code == 154 && now.value(Field::recovery_action) == recovery_none) {
+    judgement = {{}, "was marked by the driver, which no longer asks for anything"};
+  } else if ((key.code == 63 || key.already_pending) && nothing_pending && !now.is_set(Field::remap_pending) &&
+             !now.is_set(Field::retirement_pending)) {
+    judgement = {{}, "queued a memory repair, which is no longer pending"};
+  } else if (key.code == 64 && !key.already_pending && now.value(Field::remap_failed) == 0) {
+    judgement.response.action = Action::reset_gpu;
+    judgement.notes = {"The remapping failure flag is not set, so try a reset before you return the card."};
+  }
+}
+
 Severity severity_for(Action action) {
   if (action >= Action::reset_gpu) return Severity::critical;
   return action == Action::watch || action == Action::inspect ? Severity::warning : Severity::info;
@@ -84,16 +97,23 @@ Severity severity_for(Action action) {
 
 }  // namespace
 
-XidJudgement judge_xid(const EventKey& key, const Settings& settings) {
+XidJudgement judge_xid(const EventKey& key, const Settings& settings, const Gpu* now) {
   XidJudgement judgement{
       {Severity::warning, Action::watch},
       "logged an error that gpuvigil does not know",
       {"Look the code up in NVIDIA's Xid catalog, and give it an action under [xid] in the configuration."}};
   if (const XidInfo* known = find_xid(key.code)) {
     judgement = {known->response, std::string(known->what)};
+    judgement.hardware = known->family != XidFamily::application && known->family != XidFamily::informational;
     if (!known->note.empty()) judgement.notes.emplace_back(known->note);
   }
   judge_detail(key, judgement);
+  // A flood of these can overwrite the line of the fault that they name.
+  if (key.code == 45 && key.subcode != 0 && key.subcode != 45) {
+    const XidJudgement cause = judge_xid({.code = key.subcode}, settings);
+    judgement = {cause.response, fmt::format("tore down channels because it {} in Xid {}", cause.what, key.subcode)};
+  }
+  if (now != nullptr) judge_against_readings(key, *now, judgement);
   if (const auto set = settings.xids.find(key.code); set != settings.xids.end()) {
     const XidOverride& chosen = set->second;
     if (chosen.action) judgement.response = {severity_for(*chosen.action), *chosen.action};

@@ -3,6 +3,7 @@
 namespace gpuvigil::ingest {
 
 void HostStream::feed_text(const formats::Line& line, formats::Output& out) {
+  log_.interrupt();
   if (parsers_.empty()) {
     // The strictest shapes come first, since -q takes any "key : value" that it knows.
     for (const auto make : {formats::make_exporter_parser, formats::make_xml_parser, formats::make_table_parser,

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "ingest/line_scanner.hpp"
@@ -32,10 +33,11 @@ class Collector {
     SourceReader reader(source, segments_.size(), on_sample_);
     scan_lines(*stream, reader, limits_);
     reader.finish();
-    if (reader.segments.empty()) reader.refuse(0, "it holds nothing that gpuvigil recognises");
+    if (reader.segments.empty())
+      reader.reject(0, "it holds nothing that gpuvigil recognises", InputProblem::Kind::unrecognised);
     for (InputProblem& problem : reader.problems) {
       // A folder from a ticket holds screenshots and notes too.
-      if (stray && problem.unusable && problem.line == 0) problem = {source, 0, "skipped: " + problem.message};
+      if (stray && problem.wrong_format()) problem = {source, 0, "skipped: " + problem.message};
       problems_.push_back(std::move(problem));
     }
     for (Segment& segment : reader.segments) {
@@ -65,27 +67,31 @@ class Collector {
         if (fs::is_directory(fs::symlink_status(entry, ignored))) {
           pending.emplace_back(entry, depth + 1);
         } else if (fs::is_regular_file(entry, ignored)) {
-          found |= read_file(entry.string(), depth == 0 && alone ? "" : node_folder(root, folder), true);
+          const fs::path node = node_folder(root, folder);
+          found |= read_file(entry.string(), node == root && alone ? "" : node.string(), true);
         }
       }
     }
-    if (!found) reject(root.string(), "the folder holds nothing that gpuvigil recognises");
+    if (!found)
+      reject(root.string(), "the folder holds nothing that gpuvigil recognises", InputProblem::Kind::unrecognised);
   }
 
   Inputs finish() { return {join_segments(std::move(segments_), on_sample_), std::move(problems_)}; }
 
  private:
-  // "gpu-07/var/log" is the node gpu-07.
-  static std::string node_folder(const fs::path& root, fs::path folder) {
-    const auto generic = [](const fs::path& name) {
-      return name == "var" || name == "log" || name == "logs" || name == "tmp";
+  // "gpu-07/var/log" is the node gpu-07, and so is an sosreport's "gpu-07/sos_commands/nvidia".
+  static fs::path node_folder(const fs::path& root, fs::path folder) {
+    const auto generic = [](const fs::path& path) {
+      constexpr std::array names{"var", "log", "logs", "tmp", "sos_commands"};
+      return std::ranges::find(names, path.filename()) != names.end() ||
+             path.parent_path().filename() == "sos_commands";
     };
-    while (folder != root && generic(folder.filename())) folder = folder.parent_path();
-    return folder.string();
+    while (folder != root && generic(folder)) folder = folder.parent_path();
+    return folder;
   }
 
-  bool reject(std::string source, std::string message) {
-    problems_.push_back({std::move(source), 0, std::move(message), true});
+  bool reject(std::string source, std::string message, InputProblem::Kind kind = InputProblem::Kind::refused) {
+    problems_.push_back({std::move(source), 0, std::move(message), kind});
     return false;
   }
 
@@ -117,7 +123,7 @@ const std::string_view accepted_inputs =
     "  kernel logs from dmesg, journalctl, syslog and /dev/kmsg\n"
     "  nvidia-bug-report.log\n"
     "  a dcgm-exporter scrape\n"
-    "Text must be UTF-8, or UTF-16 with a byte-order mark. A CSV needs its header, or the command above it.\n";
+    "Text must be UTF-8, or UTF-16 with a byte-order mark. A CSV needs rows, and its header or command above them.\n";
 
 Inputs read_inputs(const std::vector<std::string>& paths, const SampleHandler& on_sample, const Limits& limits) {
   Collector collector(on_sample, limits);

@@ -16,8 +16,8 @@ struct Limits {
 };
 
 // Gets each sample that a later one of the same node is about to overwrite, so that a looped input need not be kept.
-// `series` tells the nodes apart. `same_source` says that the later sample is in the same file, and so really later.
-using SampleHandler = std::function<void(size_t series, const Observation& sample, bool same_source)>;
+// `series` tells the nodes apart. `known_later` says that the input proves the order of the two.
+using SampleHandler = std::function<void(size_t series, const Observation& sample, bool known_later)>;
 
 struct Node {
   Observation observation;     // Complete, with the last value of each field.

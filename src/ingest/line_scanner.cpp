@@ -68,32 +68,33 @@ class Scanner {
 }  // namespace
 
 void scan_lines(os::TextStream& stream, SourceReader& reader, const Limits& limits) {
-  const size_t capacity = std::max(limits.line_bytes, probe_size) + read_size;
-  const auto buffer = std::make_unique_for_overwrite<char[]>(capacity);  // NOLINT(*-avoid-c-arrays)
+  std::vector<char> buffer(std::max(limits.line_bytes, probe_size) + read_size);
   Scanner scanner(reader, limits);
-  size_t held = 0;
+  std::string_view held;  // At the start of the buffer.
   uint64_t total = 0;
-  while (!reader.refused()) {
-    const auto size = stream.read({buffer.get() + held, read_size});
-    const size_t added = size.value_or(0);
-    const bool probed = total >= probe_size;
-    held += added;
-    total += added;
-    const std::string_view text(buffer.get(), held);
-    if (!probed && added > 0 && total < probe_size) continue;
-    if (total == 0) return reader.refuse(0, size ? "it is empty" : size.error().message);
-    if (!probed && looks_binary(text.substr(0, probe_size))) return reader.refuse(0, "it is binary, not text");
+  bool probed = false;
+  for (bool more = true; more && !reader.refused();) {
+    const auto size = stream.read({&buffer[held.size()], read_size});
+    more = size.value_or(0) > 0;
+    total += size.value_or(0);
+    std::string_view text(buffer.data(), held.size() + size.value_or(0));
     if (total > limits.input_bytes) {
       return reader.refuse(scanner.lines(), fmt::format("it is larger than {}, so the rest was not read",
                                                         format_size(limits.input_bytes)));
     }
-
-    const std::string_view rest = text.substr(scanner.scan(text));
-    if (!reader.refused() && (added == 0 || rest.size() > limits.line_bytes)) scanner.feed(rest, true);
+    // Log rotation by truncation leaves NULs where the old lines were.
+    if (!probed) text.remove_prefix(std::min(text.find_first_not_of('\0'), text.size()));
+    if (!probed && (!more || text.size() >= probe_size)) {
+      probed = true;
+      if (total == 0 && !size) return reader.refuse(0, size.error().message);
+      if (text.empty() || looks_binary(text.substr(0, probe_size))) {
+        return reader.reject(0, total == 0 ? "it is empty" : "it is binary, not text", InputProblem::Kind::not_text);
+      }
+    }
+    if (probed) text.remove_prefix(scanner.scan(text));
+    if (!reader.refused() && (!more || text.size() > limits.line_bytes)) scanner.feed(text, true);
     if (!size) reader.warn(scanner.lines() + 1, size.error().message + ": the input breaks off here");
-    if (added == 0) return;
-    std::memmove(buffer.get(), rest.data(), rest.size());
-    held = rest.size();
+    held = {static_cast<char*>(std::memmove(buffer.data(), text.data(), text.size())), text.size()};
   }
 }
 

@@ -39,7 +39,18 @@ constexpr std::array<std::string_view, 22> not_hosts{
     "kernel", "dmesg", "error",   "warning", "note", "info", "debug",    "uname",   "stdout",     "stderr", "output",
     "log",    "logs",  "message", "msg",     "bash", "sudo", "pcieport", "systemd", "journalctl", "syslog", "example"};
 
-std::string ssh_target(std::string_view command) {
+// The driver's own prefixes.
+bool is_driver_name(std::string_view name) {
+  static const RE2 names(
+      "nvidia(?:[-_](?:nvswitch|nvlink|uvm|modeset|peermem|drm|smi|gpu|fs|persistenced|fabricmanager|container|vgpu).*)"
+      "?");
+  return name.starts_with("nvidia") && RE2::FullMatch(name, names);
+}
+
+// The host that ssh or srun was told to run the command on.
+std::string remote_host(std::string_view command) {
+  static const RE2 srun(R"(^srun\s(?:.*\s)?(?:-w\s*|--nodelist[= ])([\w.-]{1,253})\s)", RE2::Latin1);
+  if (std::string host; RE2::PartialMatch(command, srun, &host)) return host;
   const auto arguments = words(command);
   if (arguments.empty() || arguments.front() != "ssh") return {};
   for (size_t i = 1; i + 1 < arguments.size(); ++i) {
@@ -55,7 +66,9 @@ std::string ssh_target(std::string_view command) {
 std::string_view clean_line(std::string_view text, std::string& storage) {
   // No early exit, so that it becomes vector compares.
   uint8_t special = 0;
-  for (const char c : text) special |= static_cast<uint8_t>(static_cast<uint8_t>(c - ' ') >= 0x7F - ' ');
+  for (const char c : text) {
+    special |= static_cast<uint8_t>(static_cast<uint8_t>(c - ' ') >= 0x7F - ' ') | static_cast<uint8_t>(c == '\\');
+  }
   if (special == 0) return text;
   storage.clear();
   while (!text.empty()) {
@@ -69,6 +82,9 @@ std::string_view clean_line(std::string_view text, std::string& storage) {
       used = match->from.size();
     } else if (text.front() == '\x1B') {
       used = escape_size(text);
+    } else if (text.size() > 1 && text.front() == '\\' && std::string_view("|[]()_*<>#").contains(text[1])) {
+      storage += text[1];
+      used = 2;
     } else if (!ascii || is_plain(text.front())) {
       storage += text.front();
     }
@@ -79,42 +95,69 @@ std::string_view clean_line(std::string_view text, std::string& storage) {
 
 std::string_view strip_quoting(std::string_view text) {
   while (true) {
-    const size_t mark = text.find_first_not_of(' ');
-    if (mark == std::string_view::npos || text[mark] != '>') return text;
+    size_t mark = text.find_first_not_of(' ');
+    // Some mailers put the writer's initials first.
+    for (int initials = 0; initials < 3 && mark < text.size() && text[mark] >= 'A' && text[mark] <= 'Z'; ++initials)
+      ++mark;
+    if (mark >= text.size() || text[mark] != '>') return text;
     text.remove_prefix(mark + 1);
     if (text.starts_with(' ')) text.remove_prefix(1);
   }
+}
+
+std::string_view strip_markup(std::string_view text) {
+  static const RE2 utc_time(R"(\d{4}-\d\d-\d\dT[\d:.]+Z(?: |$))");
+  if (re2::StringPiece rest(text); text.size() > 19 && text[10] == 'T' && RE2::Consume(&rest, utc_time))
+    text = {rest.data(), rest.size()};
+  for (const std::string_view arrow : {" <--", " <==", " <<<", " \u2190"}) text = text.substr(0, text.find(arrow));
+  for (const std::string_view mark :
+       {"```", "`", "**", "<pre>", "<code>", "</pre>", "</code>", "{code}", "{noformat}"}) {
+    // A bug report's titles start with three stars.
+    if (text.starts_with(mark) && !text.starts_with("***")) text.remove_prefix(mark.size());
+    if (text.ends_with(mark)) text.remove_suffix(mark.size());
+  }
+  return trim(text).empty() ? std::string_view() : text;
 }
 
 std::optional<std::string_view> host_prefix(std::string_view text) {
   const auto in_name = [](char c) { return is_letter(c) || is_digit(c) || c == '-' || c == '.' || c == '_'; };
   const std::string_view name(text.begin(), std::ranges::find_if_not(text, in_name));
   const std::string_view rest = text.substr(name.size());
-  if (name.size() < 2 || name.size() > 253 || (rest != ":" && !rest.starts_with(": "))) return std::nullopt;
-  if (name.starts_with("nvidia") || name.starts_with('-') || std::ranges::find(not_hosts, name) != not_hosts.end())
+  if (name.empty() || name.size() > 253 || (rest != ":" && !rest.starts_with(": "))) return std::nullopt;
+  if (is_driver_name(name) || name.starts_with('-') || std::ranges::find(not_hosts, name) != not_hosts.end())
     return std::nullopt;
-  // "Subject:" and "WARNING:" are no hosts, and "0:" is a rank or a line number.
-  const bool numbered = std::ranges::any_of(name, is_digit) && !std::ranges::all_of(name, is_digit);
-  return numbered || name.front() >= 'a' ? std::optional(name) : std::nullopt;
+  // "Subject:" and "WARNING:" are no hosts. A bare number is the task's, from srun -l.
+  const bool like_a_host =
+      name.front() >= 'a' || std::ranges::any_of(name, [](char c) { return is_digit(c) || c == '-'; });
+  return like_a_host ? std::optional(name) : std::nullopt;
 }
 
 std::optional<Prompt> parse_prompt(std::string_view text) {
-  // user@host:~$, [user@host dir]#, (venv) user@host:~$, user@host ~ %, and SUSE's host:~ #.
-  static const RE2 with_host(
-      R"((?:\([^)]*\)\s*)*(?:\[[^\]@]*\]\s*)?(?:\[?[\w.\\-]+@([\w.-]+)(?:[: ][^$#%]{0,200}?)?\]?[$#%]|([\w.-]+):[~/]\S* ?[$#])(?:\s+(.*))?)",
+  static const RE2 shape(
+      R"((?:\([^)]*\)\s*)*(?:\[[^\]@]*\]\s*)??(?:)"               // "(venv) ", then one of:
+      R"(\[?[\w.\\-]+@([\w.-]+)(?:[: ][^$#%]{0,200}?)?\]?[$#%])"  // user@host:~$  [user@host dir]#  user@host ~ %
+      R"(|[\w.-]+@([\w.-]+)[: ][~/][^\s>]*>)"                     // user@host:~>
+      R"(|\[([\w.-]+) [^\]]*\][$#])"                              // [host ~]$
+      R"(|([\w.-]+)(?::[~/]\S* ?)?[$#](?: |$))"                   // host:~ #  host$
+      R"(|\$ |PS [A-Z]:[^>]*>|[A-Z]:\\[^>]*>)\s*(.*))",           // No host.
       RE2::Latin1);
   Prompt prompt;
-  std::string suse_host;
-  if (text.starts_with("$ ") || text.starts_with("# nvidia-smi") || text.starts_with("# dmesg") ||
-      text.starts_with("# journalctl") || text.starts_with("# ssh ")) {
-    prompt.command = trim(text.substr(2));
-  } else if (text.find_first_of("$#%") == std::string_view::npos ||
-             (!text.contains('@') && !text.contains(":~") && !text.contains(":/")) ||
-             !RE2::FullMatch(text, with_host, &prompt.host, &suse_host, &prompt.command)) {
+  std::array<std::string, 4> hosts;
+  const auto roots = [&](std::string_view tool) { return text.starts_with("# ") && text.substr(2).starts_with(tool); };
+  if (std::ranges::any_of(std::array{"nvidia-smi", "dmesg", "journalctl", "ssh ", "grep "}, roots)) {
+    prompt.command = text.substr(2);
+  } else if (text.front() == '<' || text.front() == '|' ||
+             text.substr(0, 300).find_first_of("$#@>") == std::string_view::npos ||
+             !RE2::FullMatch(text, shape, hosts.data(), &hosts[1], &hosts[2], &hosts[3], &prompt.command)) {
     return std::nullopt;
   }
-  prompt.host = (prompt.host + suse_host).substr(0, 253);
-  if (std::string target = ssh_target(prompt.command); !target.empty()) prompt.host = std::move(target);
+  // "NV# = a link" is prose, so a bare name needs a command after it. "bash-5.1$" names the shell.
+  static const RE2 command("^(?:sudo|nvidia-smi|dmesg|journalctl|cat|grep|ssh|srun|curl) ?");
+  const bool bare = !hosts[3].empty() && !text.substr(0, text.find_first_of("$#")).contains(':');
+  if (bare && !RE2::PartialMatch(prompt.command, command)) return std::nullopt;
+  if (hosts[3].starts_with("bash-") || hosts[3].starts_with("sh-")) hosts[3].clear();
+  prompt.host = (hosts[0] + hosts[1] + hosts[2] + hosts[3]).substr(0, 253);
+  if (std::string target = remote_host(prompt.command); !target.empty()) prompt.host = std::move(target);
   return prompt;
 }
 

@@ -7,12 +7,15 @@
 // What terminals, mail and parallel shells put around a tool's output.
 namespace gpuvigil::ingest {
 
-// Drops colour codes and other controls but tabs, and makes Unicode spaces plain. The result is `text` itself where
-// there is nothing to do, and otherwise lives in `storage`.
+// Drops colour codes, other controls but tabs, and Markdown's backslashes, and makes Unicode spaces plain. The result
+// is `text` itself where there is nothing to do, and otherwise lives in `storage`.
 std::string_view clean_line(std::string_view text, std::string& storage);
 
 // Drops the "> " of quoted mail, at any depth.
 std::string_view strip_quoting(std::string_view text);
+
+// Drops what people and tools put at a line's ends: code marks, a pointing "<-- here", a CI system's time.
+std::string_view strip_markup(std::string_view text);
 
 // The host in the "host: " of pdsh and clush, if the line starts with one.
 std::optional<std::string_view> host_prefix(std::string_view text);

@@ -54,6 +54,8 @@ bool same_host(std::string_view a, std::string_view b) {
 
 std::string file_name(const std::string& source) { return std::filesystem::path(source).filename().string(); }
 
+std::string file_stem(const std::string& source) { return std::filesystem::path(source).stem().string(); }
+
 // The same command's output in two files, with nothing that ties them, is what a loop over nodes leaves.
 bool parallel_outputs(const Segment& a, const Segment& b) {
   const auto snapshot = [&](formats::Format format) {
@@ -67,8 +69,10 @@ bool parallel_outputs(const Segment& a, const Segment& b) {
          any_pair(a.observation, b.observation, same_fields);
 }
 
-size_t common_prefix(const std::string& a, const std::string& b) {
-  return static_cast<size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+size_t shared_ends(std::string_view a, std::string_view b) {
+  const auto prefix = std::ranges::mismatch(a, b).in1 - a.begin();
+  const auto suffix = std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin();
+  return static_cast<size_t>(prefix + suffix);
 }
 
 // Keeps the candidates that rank highest.
@@ -95,7 +99,7 @@ Segment* find_home(std::vector<Segment>& nodes, const Segment& segment) {
   keep_best(candidates,
             [&](const Segment& node) { return !node.host.empty() && file_name(segment.source).contains(node.host); });
   keep_best(candidates,
-            [&](const Segment& node) { return common_prefix(file_name(node.source), file_name(segment.source)); });
+            [&](const Segment& node) { return shared_ends(file_stem(node.source), file_stem(segment.source)); });
   return candidates.size() == 1 ? candidates.front() : nullptr;
 }
 
@@ -121,7 +125,7 @@ std::vector<Segment> join_folder(std::vector<Segment> segments, const SampleHand
       nodes.push_back(std::move(segment));
       continue;
     }
-    add_sample(*home, std::move(segment.observation), home->source == segment.source, on_sample);
+    add_sample(*home, std::move(segment.observation), false, on_sample);
     home->formats.merge(segment.formats);
     home->series.insert(home->series.end(), segment.series.begin(), segment.series.end());
   }
@@ -143,8 +147,11 @@ bool conflict(const Observation& a, const Observation& b) {
   });
 }
 
-void add_sample(Segment& into, Observation part, bool same_source, const SampleHandler& on_sample) {
-  if (any_pair(into.observation, part, overwrites)) on_sample(into.series.front(), into.observation, same_source);
+void add_sample(Segment& into, Observation part, bool known_later, const SampleHandler& on_sample) {
+  if (any_pair(into.observation, part, overwrites)) on_sample(into.series.front(), into.observation, known_later);
+  if (known_later && std::ranges::any_of(part.gpus, [](const Gpu& gpu) { return gpu.id.index.has_value(); })) {
+    into.observation.driver_problem.reset();
+  }
   if (part.has_kernel_log) {
     // What a tool read from the card is newer than what a log says stood at that address.
     for (Gpu& gpu : part.gpus) {

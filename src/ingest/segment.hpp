@@ -24,7 +24,7 @@ struct Segment {
 bool conflict(const Observation& a, const Observation& b);
 
 // Merges `part` into `into`. If that overwrites readings, the handler first gets them as a sample.
-void add_sample(Segment& into, Observation part, bool same_source, const SampleHandler& on_sample);
+void add_sample(Segment& into, Observation part, bool known_later, const SampleHandler& on_sample);
 
 // Sorts segments into nodes: by folder, then host name, then the GPUs that they share.
 std::vector<Node> join_segments(std::vector<Segment> segments, const SampleHandler& on_sample);

@@ -43,6 +43,14 @@ void SourceReader::feed_clean(std::string_view text, uint64_t number, bool cut) 
   Line line = make_line(strip_quoting(text), number, cut);
   if (line.text.empty()) return;
   LogLine log = formats::parse_carrier_fully(line.text);
+  if (log.carrier == LogLine::Carrier::none || log.user_space) {
+    const std::string_view bare = strip_markup(line.text);
+    if (bare.empty()) return;
+    if (bare.size() != line.text.size()) {
+      line = make_line(bare, number, cut && bare.end() == line.text.end());
+      log = formats::parse_carrier_fully(line.text);
+    }
+  }
   const bool carried = log.carrier != LogLine::Carrier::none;
   if (!carried && follow_context(line)) return;
   if (bug_report_.skipping()) return;
@@ -53,6 +61,8 @@ void SourceReader::feed_clean(std::string_view text, uint64_t number, bool cut) 
   if (prefix) {
     line = make_line(line.text.substr(std::min(prefix->size() + 2, line.text.size())), number, cut);
     log = formats::parse_carrier_fully(line.text);
+    // On a line of its own it is a heading, or a parallel shell's blank line.
+    if (line.text.empty() && std::ranges::any_of(*prefix, is_digit)) context_host_ = *prefix;
     if (line.text.empty()) return;
     ++prefix_uses_[std::string(*prefix)];
   }
@@ -81,10 +91,8 @@ bool SourceReader::follow_context(const Line& line) {
 
   finish_streams();
   context_host_ = host ? *host : prompt->host;
-  if (prompt) {
-    boot_ = boot_introduced_by(prompt->command).value_or(Event::Boot::latest);
-    command_ = prompt->command;
-  }
+  command_ = prompt ? prompt->command : "";
+  boot_ = boot_introduced_by(command_).value_or(Event::Boot::latest);
   return true;
 }
 
@@ -93,9 +101,10 @@ void SourceReader::route(const Line& line, const LogLine& log, std::string_view 
   std::string_view host = bug_report_.open() ? bug_report_.host() : context_host_;
   if (!prefix.empty()) {
     host = prefix;
-  } else if (!log.host.empty() && !bug_report_.open()) {
+  } else if (!log.host.empty() && !log.host.starts_with("localhost") && !bug_report_.open()) {
     host = log.host.substr(0, 253);
-  } else if (!carried && !log_host_.empty() && (line.text.starts_with("NVRM: ") || line.text.starts_with("-- "))) {
+  } else if (!carried && !log_host_.empty() && !log_host_.starts_with("localhost") &&
+             (line.text.starts_with("NVRM: ") || line.text.starts_with("-- "))) {
     host = log_host_;  // The journal prints a record's later lines, and its boots, with no prefix.
   }
   HostStream& stream = select(host);
@@ -160,18 +169,28 @@ void SourceReader::emit(formats::Format format, Observation part) {
   }
   Segment& segment = segments[open_segments_[host]];
   segment.formats.insert(format);
-  add_sample(segment, std::move(part), true, on_sample_);
+  add_sample(segment, std::move(part), is_known_later(format), on_sample_);
   if (segment.observation.gpus.size() > formats::most_gpus_per_node) {
     refuse(last_line_, fmt::format("the input lists more than {} GPUs for one node", formats::most_gpus_per_node));
   }
+}
+
+// Two tables in one file may be two machines', or a reply above the mail that it quotes. Only the rows of one loop, and
+// what was typed at one host's prompt, are sure to be in order.
+bool SourceReader::is_known_later(formats::Format format) {
+  const bool typed_here =
+      !context_host_.empty() && (command_.starts_with("nvidia-smi") || command_.starts_with("sudo nvidia-smi"));
+  const bool looped =
+      format == formats::Format::dmon || (format == formats::Format::csv && !std::exchange(run_begins_, false));
+  return typed_here || looped;
 }
 
 void SourceReader::warn(uint64_t line, std::string message) {
   if (++warnings_ <= most_warnings) problems.push_back({source_, line, std::move(message)});
 }
 
-void SourceReader::refuse(uint64_t line, std::string message) {
-  if (!std::exchange(refused_, true)) problems.push_back({source_, line, std::move(message), true});
+void SourceReader::reject(uint64_t line, std::string message, InputProblem::Kind kind) {
+  if (!std::exchange(refused_, true)) problems.push_back({source_, line, std::move(message), kind});
 }
 
 }  // namespace gpuvigil::ingest

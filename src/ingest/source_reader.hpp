@@ -28,7 +28,10 @@ class SourceReader final : private formats::Output {
   void finish();
 
   void warn(uint64_t line, std::string message) override;
-  void refuse(uint64_t line, std::string message) override;
+  void refuse(uint64_t line, std::string message) override {
+    reject(line, std::move(message), InputProblem::Kind::refused);
+  }
+  void reject(uint64_t line, std::string message, InputProblem::Kind kind);
   bool refused() const { return refused_; }
 
   std::vector<Segment> segments;
@@ -37,6 +40,8 @@ class SourceReader final : private formats::Output {
  private:
   const std::string& source() const override { return source_; }
   void emit(formats::Format format, Observation part) override;
+  void begin_run() override { run_begins_ = true; }
+  bool is_known_later(formats::Format format);
 
   void feed_clean(std::string_view text, uint64_t number, bool cut);
   bool follow_context(const formats::Line& line);
@@ -64,6 +69,7 @@ class SourceReader final : private formats::Output {
   size_t warnings_ = 0;
   bool after_bare_log_line_ = false;
   bool after_rule_ = false;
+  bool run_begins_ = false;
   bool refused_ = false;
 };
 

@@ -32,6 +32,11 @@ std::optional<double> seconds_between(const Moment& from, const Moment& to);
 
 enum class EventKind : uint8_t { xid, sxid, off_bus, init_failed, aer, api_mismatch };
 
+// The codes of events that have no number of their own.
+inline constexpr unsigned init_unpowered = 1;
+inline constexpr unsigned init_probe_failed = 2;
+inline constexpr unsigned aer_not_recovered = 1;
+
 // The severity that the line itself prints.
 enum class Printed : uint8_t { nothing, corrected, nonfatal, fatal };
 

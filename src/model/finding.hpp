@@ -53,8 +53,9 @@ struct Finding {
   std::vector<Process> processes;
   std::optional<Moment> began;
   uint64_t count = 1;
-  bool active = true;   // Otherwise it is history, and bears on no verdict.
-  bool blinds = false;  // Its subject could not be judged, so the status is at best `unknown`.
+  bool configured = false;  // The operator chose its response, so no echo of the same fault may raise it.
+  bool active = true;       // Otherwise it is history, and bears on no verdict.
+  bool blinds = false;      // Its subject could not be judged, so the status is at best `unknown`.
 };
 
 // The summary with its subject.

@@ -17,6 +17,8 @@ constexpr std::array models{
     Row{"GeForce", {.consumer = true}},
     Row{"Laptop", {.consumer = true}},
     Row{"TITAN", {.consumer = true}},
+    Row{"GB200", {.wired_nvlink = true}},
+    Row{"GB300", {.wired_nvlink = true}},
     Row{"PCIe", {}},
     Row{"NVL", {}},
     Row{"SXM", {.wired_nvlink = true}},

@@ -9,9 +9,9 @@
 
 namespace gpuvigil {
 
-// Why the driver as a whole could not be asked. None of these is a GPU's fault.
+// Why the driver as a whole could not be asked. Only `gpu_failed` is a GPU's fault.
 struct DriverProblem {
-  enum class Kind : uint8_t { no_library, not_loaded, mismatch, no_permission, no_answer, no_gpus, failed };
+  enum class Kind : uint8_t { no_library, not_loaded, mismatch, no_permission, no_answer, no_gpus, gpu_failed, failed };
   Kind kind{};
   Evidence evidence;
 };

@@ -62,9 +62,8 @@ std::string counted(unsigned long long count, std::string_view noun) {
 
 std::optional<double> to_double(std::string_view text) {
   double value = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
-  if (error != std::errc{} || stop != end || !std::isfinite(value)) return std::nullopt;
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc{} || stop != text.end() || !std::isfinite(value)) return std::nullopt;
   return value;
 }
 

@@ -32,9 +32,8 @@ std::string counted(unsigned long long count, std::string_view noun);
 template <typename T>
 std::optional<T> to_integer(std::string_view text, int base = 10) {
   T value{};
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value, base);
-  if (error != std::errc{} || stop != end) return std::nullopt;
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), value, base);
+  if (error != std::errc{} || stop != text.end()) return std::nullopt;
   return value;
 }
 

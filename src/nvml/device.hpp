@@ -15,6 +15,9 @@ namespace gpuvigil::nvml {
 struct CallTracker {
   std::atomic<unsigned> calls = 0;
   std::atomic<const char*> current = "";
+
+  // If set, it is told before each call, and false leaves the call out as failed.
+  std::function<bool(const char* function)> allows;
 };
 
 // Reads one GPU, on one thread. `gpu` holds what was read since it was last taken.
@@ -30,7 +33,7 @@ class DeviceReader {
   Code call(const Function<Signature>& function, Arguments... arguments) {
     tracker_.current = function.name;
     ++tracker_.calls;
-    return function(arguments...);
+    return !tracker_.allows || tracker_.allows(function.name) ? function(arguments...) : error_unknown;
   }
 
   // Records the outcome of the last call: the value, or what its error means.

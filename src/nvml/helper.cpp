@@ -22,6 +22,8 @@ DriverProblem driver_problem(const char* function, Code code) {
   if (code == error_driver_not_loaded) problem.kind = not_loaded;
   if (code == error_library_not_found) problem.kind = no_library;
   if (code == error_version_mismatch) problem.kind = mismatch;
+  if (code == error_gpu_is_lost || code == error_reset_required || code == error_insufficient_power)
+    problem.kind = gpu_failed;
   if (missing_for(code) == Missing::no_permission) problem.kind = no_permission;
   return problem;
 }
@@ -51,9 +53,15 @@ class Helper {
  public:
   Helper(int pipe, const Library& api) : pipe_(pipe), api_(api) {}
 
-  void add(unsigned index) {
+  void add(unsigned index, const std::optional<Isolation>& isolation) {
     Worker& worker = workers_.emplace_back();
     worker.index = index;
+    if (isolation) {
+      worker.tracker.allows = [this, &worker, &isolation](const char* function) {
+        send(worker, {}, false);
+        return !isolation->left_out.contains(function);
+      };
+    }
     worker.thread = std::jthread([this, &worker] { read_gpu(worker); });
   }
 
@@ -109,7 +117,7 @@ class Helper {
 
 }  // namespace
 
-void run_helper(int pipe, std::optional<unsigned> only_gpu) {
+void run_helper(int pipe, const std::optional<Isolation>& isolation) {
   const auto api = Library::load();
   const wire::Started started =
       api ? start(*api)
@@ -118,7 +126,7 @@ void run_helper(int pipe, std::optional<unsigned> only_gpu) {
   if (started.problem) return;
   Helper helper(pipe, *api);
   for (unsigned index = 0; index < started.gpu_count; ++index) {
-    if (only_gpu.value_or(index) == index) helper.add(index);
+    if (!isolation || isolation->gpu == index) helper.add(index, isolation);
   }
   helper.report_until_done();
 }

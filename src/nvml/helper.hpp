@@ -1,11 +1,19 @@
 #pragma once
 
 #include <optional>
+#include <set>
+#include <string>
 
 namespace gpuvigil::nvml {
 
-// The body of a helper process: loads NVML, reads every GPU on a thread of its own (or just the one), and writes
-// wire::HelperMessage to the pipe. While a GPU is unfinished, it says ten times a second which call it is in.
-void run_helper(int pipe, std::optional<unsigned> only_gpu);
+// A helper for a single GPU. It announces every call before making it, so that a crash names its call.
+struct Isolation {
+  unsigned gpu = 0;
+  std::set<std::string, std::less<>> left_out;  // Functions that crashed before.
+};
+
+// The body of a helper process: loads NVML, reads each GPU on a thread of its own, and writes wire::HelperMessage to
+// the pipe. While a GPU is unfinished, it says ten times a second which call it is in.
+void run_helper(int pipe, const std::optional<Isolation>& isolation);
 
 }  // namespace gpuvigil::nvml

@@ -20,7 +20,9 @@ using Clock = std::chrono::steady_clock;
 // long gets a process of its own.
 constexpr auto stall = 700ms;
 
-// A call that returns after this long shows a driver that is slow but alive, and serves its callers in turn.
+constexpr size_t most_crashes = 4;
+
+// A call that returns after this long shows that the driver serves the callers of that function slowly, in turn.
 constexpr auto slow_call = 250ms;
 
 struct Slot {
@@ -30,6 +32,7 @@ struct Slot {
   Clock::time_point advanced;  // When `calls` last rose.
   Clock::time_point deadline;
   const os::Child* own_helper = nullptr;
+  Isolation isolation;
   bool finished = false;
 };
 
@@ -45,12 +48,13 @@ class Supervisor {
       if (helpers_.front().ended()) return give_up(DriverProblem::Kind::failed, "NVML crashed while it started");
       if (Clock::now() > deadline)
         return give_up(DriverProblem::Kind::no_answer,
-                       fmt::format("nvmlInit_v2 did not return within {}", seconds(timeout_ + 1s)));
+                       fmt::format("NVML did not start and count the GPUs within {}", seconds(timeout_ + 1s)));
       receive();
     }
     while (!std::ranges::all_of(slots_, &Slot::finished)) {
       receive();
-      for (unsigned index = 0; index < slots_.size(); ++index) supervise(index);
+      for (Slot& slot : slots_) supervise(slot);
+      if (any_hung_ && Clock::now() > deadline) stop_waiting();
     }
     for (Slot& slot : slots_) node_.gpus.push_back(std::move(slot.gpu));
     return std::move(node_);
@@ -65,8 +69,8 @@ class Supervisor {
     return {.driver_problem = DriverProblem{kind, {.source = wire::nvml_source, .text = std::move(text)}}};
   }
 
-  Result<const os::Child*> start_helper(std::optional<unsigned> only_gpu) {
-    auto child = os::Child::start([only_gpu](int pipe) { run_helper(pipe, only_gpu); });
+  Result<const os::Child*> start_helper(const std::optional<Isolation>& isolation) {
+    auto child = os::Child::start([&](int pipe) { run_helper(pipe, isolation); });
     if (!child) return std::unexpected(child.error());
     return &helpers_.emplace_back(std::move(*child));
   }
@@ -89,7 +93,8 @@ class Supervisor {
     node_.driver_problem = std::move(started.problem);
     const auto now = Clock::now();
     for (unsigned index = 0; index < started.gpu_count; ++index) {
-      slots_.push_back({.gpu = {.id = {.index = index}}, .advanced = now, .deadline = now + timeout_});
+      slots_.push_back(
+          {.gpu = {.id = {.index = index}}, .advanced = now, .deadline = now + timeout_, .isolation = {.gpu = index}});
     }
   }
 
@@ -98,30 +103,54 @@ class Supervisor {
     Slot& slot = slots_[progress.index];
     merge(slot.gpu, std::move(progress.gpu));
     slot.finished = progress.finished;
+    const std::string left = std::exchange(slot.current_call, std::move(progress.current_call));
     if (progress.calls <= slot.calls && !progress.finished) return;
     const auto now = Clock::now();
     if (now - slot.advanced > slow_call) {
-      for (Slot& other : slots_) other.deadline = now + timeout_;
+      for (Slot& other : slots_) {
+        if (other.current_call == left) other.deadline = now + timeout_;
+      }
     }
     slot.calls = progress.calls;
-    slot.current_call = std::move(progress.current_call);
     slot.advanced = now;
     slot.deadline = now + timeout_;
   }
 
-  void supervise(unsigned index) {
-    Slot& slot = slots_[index];
+  void supervise(Slot& slot) {
     if (slot.finished) return;
     const auto now = Clock::now();
     const bool first_ended = helpers_.front().ended();
     const bool others_wait = std::ranges::count(slots_, false, &Slot::finished) > 1;
     if (slot.own_helper == nullptr && (first_ended || (others_wait && now - slot.advanced > stall))) {
-      slot.own_helper = start_helper(index).value_or(&helpers_.front());
+      slot.own_helper = start_helper(slot.isolation).value_or(&helpers_.front());
     } else if (first_ended && slot.own_helper->ended()) {
-      abandon(slot, Outage::Kind::crashed, "NVML crashed while it read this GPU");
+      retry_after_crash(slot);
     } else if (now > slot.deadline) {
+      any_hung_ = true;
       abandon(slot, Outage::Kind::hung,
               fmt::format("{} did not return within {}", slot.current_call, seconds(timeout_)));
+    }
+  }
+
+  // One bad function in an old driver must not hide all that the others can tell.
+  void retry_after_crash(Slot& slot) {
+    const bool opened = slot.gpu.id.pci || !slot.gpu.id.uuid.empty();
+    if (!opened || slot.isolation.left_out.size() >= most_crashes ||
+        !slot.isolation.left_out.insert(slot.current_call).second) {
+      return abandon(slot, Outage::Kind::crashed, "NVML crashed in " + slot.current_call);
+    }
+    const NotChecked gap{"unreadable", fmt::format("NVML crashes in {}, so that call was left out", slot.current_call)};
+    if (std::ranges::find(node_.gaps, gap) == node_.gaps.end()) node_.gaps.push_back(gap);
+    slot.own_helper = nullptr;
+  }
+
+  // The report of a hung GPU does not wait for a slow one.
+  void stop_waiting() {
+    for (Slot& slot : slots_) {
+      if (slot.finished || Clock::now() - slot.advanced > timeout_ / 2) continue;
+      slot.finished = true;
+      node_.gaps.push_back({"unreadable", label(slot.gpu.id) + " answers slowly, and was not read to its end",
+                            "sudo gpuvigil check --timeout 60"});
     }
   }
 
@@ -135,6 +164,7 @@ class Supervisor {
   std::vector<Slot> slots_;
   Observation node_;
   bool started_ = false;
+  bool any_hung_ = false;
 };
 
 }  // namespace

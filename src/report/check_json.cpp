@@ -126,7 +126,7 @@ json::object problem_json(const InputProblem& problem) {
   return {{"source", text(problem.source)},
           {"line", line_number(problem.line)},
           {"message", text(problem.message)},
-          {"unusable", problem.unusable}};
+          {"unusable", problem.unusable()}};
 }
 
 }  // namespace

@@ -30,8 +30,8 @@ std::string all_clear(const engine::Report& report) {
   bool gaps = false;
   bool noted = false;
   for (const NodeReport& node : report.nodes) {
-    gpus += node.node.gpus.size();
-    gaps |= std::ranges::any_of(node.not_checked, [](const NotChecked& gap) { return !gap.how.empty(); });
+    gpus += static_cast<size_t>(std::ranges::count_if(node.node.gpus, [](const Gpu& gpu) { return !gpu.outage; }));
+    gaps |= !node.not_checked.empty();
     noted |= std::ranges::any_of(
         node.findings, [](const Finding& finding) { return finding.action == Action::restart_app && finding.active; });
   }
@@ -74,12 +74,17 @@ std::string fraction(const Gpu& gpu, Field part, Field whole, std::string_view u
 
 void write_gpus(Page& page, const NodeReport& report) {
   const auto& gpus = report.node.gpus;
-  const bool one_model = std::ranges::all_of(gpus, [&](const Gpu& gpu) { return gpu.model == gpus.front().model; });
+  // A GPU that could not be read has no model, and is no reason for a column of them.
+  std::set<std::string> models;
+  for (const Gpu& gpu : gpus) {
+    if (!gpu.model.empty() || !gpu.outage) models.insert(gpu.model);
+  }
+  const bool one_model = models.size() == 1;
   std::vector<std::string> facts;
   if (!report.node.driver.empty()) facts.push_back("driver " + report.node.driver);
   if (!gpus.empty())
-    facts.push_back(one_model && !gpus.front().model.empty() ? fmt::format("{} x {}", gpus.size(), gpus.front().model)
-                                                             : counted(gpus.size(), "GPU"));
+    facts.push_back(one_model && !models.begin()->empty() ? fmt::format("{} x {}", gpus.size(), *models.begin())
+                                                          : counted(gpus.size(), "GPU"));
   page.line();
   page.add(report.node.name.empty() ? "Unnamed node" : "Node " + report.node.name, Style::bold)
       .line(facts.empty() ? "" : ": " + join(facts, ", "));
@@ -177,23 +182,8 @@ void write_not_checked(Page& page, const std::vector<NotChecked>& gaps) {
   std::map<std::pair<bool, std::string>, std::map<std::string, std::vector<std::string>>> groups;
   for (const NotChecked& gap : gaps) groups[{gap.how.empty(), gap.how}][gap.why].push_back(gap.rule);
   for (const auto& [key, reasons] : groups) {
-    // Reasons that start alike read as one sentence.
-    std::map<std::string, std::vector<std::string>> sentences;
-    for (const auto& [why, rules] : reasons) {
-      const size_t no = why.find(" no ");
-      const size_t split_at =
-          no != std::string::npos && (why.starts_with("the input has") || why.starts_with("the driver offers")) ? no + 4
-                                                                                                                : 0;
-      sentences[why.substr(0, split_at == 0 ? why.size() : split_at)].push_back(split_at == 0 ? ""
-                                                                                              : why.substr(split_at));
-    }
-    std::set<std::string> rules;
-    for (const auto& reason : reasons) rules.insert(reason.second.begin(), reason.second.end());
-    std::vector<std::string> parts;
-    for (const auto& [start, ends] : sentences) parts.push_back(start + join(ends, ", no "));
-    page.paragraph("  - ", fmt::format("{}: {}.{}", join({rules.begin(), rules.end()}, ", "), join(parts, "; "),
-                                       key.first ? "" : " Get it with:"));
-    if (!key.first) page.add("      ").line(key.second, Style::bold);
+    for (const auto& [why, rules] : reasons) page.paragraph("  ", fmt::format("{}: {}", join(rules, ", "), why));
+    if (!key.first) page.add("    Get it with: ").line(key.second, Style::bold);
   }
 }
 

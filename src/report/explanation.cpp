@@ -71,6 +71,9 @@ Explanation explain_xid(unsigned code, const health::Settings& settings) {
     explanation.remedy =
         "For a Fatal line, reset the GPU, except for sub-codes 38 and 40 of Xid 149. A Nonfatal line needs at most a "
         "restart of the program.";
+  if (judgement.hardware && judgement.response.action == Action::restart_app) {
+    explanation.remedy = "Restart the program, which is not at fault. Then check whether the GPU needs a repair.";
+  }
   if (code == 154) explanation.remedy = "Do what the driver asks. The Xid before it names the fault.";
   // The rest of the line decides these.
   if ((code == 154 || (code >= 144 && code <= 150)) && !settings.xids.contains(code)) explanation.response.reset();

@@ -52,6 +52,8 @@ void run(health::Check& check) {
                                                 *clock, 100 * (1 - *clock / usual), usual),
                                     {clock_field(gpu), utilization_percent});
     if (const std::string_view cause = likely_cause(gpu); !cause.empty()) finding.notes.emplace_back(cause);
+    if (gpu.id.anonymous())
+      finding.notes.emplace_back("The rows name no GPU, and were taken for different GPUs. Add index to the query.");
     finding.steps = {
         {"See whether it lasts", "nvidia-smi dmon -s pucv -c 30 | gpuvigil check -"},
         {"See what holds the clock down",

@@ -171,8 +171,9 @@ TEST_F(Live, EachFaultThatNvmlReports) {
            {"nvmlDeviceGetFanSpeed = error 999", "fan/failed watch"},
            {"every_call = error 16", "recovery-action/reset reset-gpu"},
            {"nvmlDeviceGetTemperature = error 15", "gpu-lost/lost reboot-node"},
-           {"nvmlDeviceGetPowerUsage = crash", "unreadable/crashed inspect"},
-           {"nvmlDeviceGetHandleByIndex_v2 = error 4", "unreadable/no-permission none"}}) {
+           {"nvmlDeviceGetPowerUsage = crash", "unreadable/failed watch"},
+           {"every_call = crash", "unreadable/crashed inspect"},
+           {"nvmlDeviceGetRemappedRows = error 999", "unreadable/health watch"}}) {
     run("h100", "[3]\n" + change);
     EXPECT_EQ(findings(), "3 " + expected) << change;
     EXPECT_EQ(at("gpus/4/readings/nvlinks_active"), "18") << change;
@@ -312,6 +313,50 @@ TEST_F(Live, TheKernelLogMayBeEmptyButMustExist) {
   EXPECT_EQ(ran.status, 0);
   run("h100", "", {"--kernel-log", root.path("absent")});
   EXPECT_EQ(ran.status, 3);
+}
+
+TEST_F(Live, AFunctionThatCrashesIsLeftOutAndHidesNothing) {
+  run("h100", "nvmlDeviceGetMarginTemperature = crash\n[2]\nremapped_rows = 0 9 0 1");
+  EXPECT_EQ(findings(), "2 row-remap/failed replace-gpu");
+  expect({{"gpus/0/missing/temperature_margin_celsius", "failed"},
+          {"not_checked/0/why", "NVML crashes in nvmlDeviceGetMarginTemperature, so that call was left out"}});
+}
+
+TEST_F(Live, AHungGpuDoesNotWaitForASlowOne) {
+  run("h100", "[2]\nevery_call = hang\n[1]\nevery_call = sleep 300", {"--timeout", "2"});
+  EXPECT_EQ(findings(), "2 gpu-lost/hung reboot-node");
+  EXPECT_EQ(at("not_checked/0/why"), "GPU 1 answers slowly, and was not read to its end");
+}
+
+TEST_F(Live, GpusThatACgroupClosesAreNoFindingUnlessAllAre) {
+  run("v100", "[1]\nevery_call = error 4");
+  expect({{"status", "ok"},
+          {"findings", "[]"},
+          {"gpus/1/status", "unknown"},
+          {"gpus/1/missing/power_watts", "no-permission"}});
+  run("geforce", "every_call = error 4");
+  EXPECT_EQ(ran.status, 3);
+}
+
+TEST_F(Live, ALostGpuThatStopsNvmlIsCritical) {
+  run("h100", "nvmlInit_v2 = error 15");
+  EXPECT_EQ(findings(), "node driver/gpu-failed reboot-node");
+}
+
+TEST_F(Live, ReadingsShowWhetherALoggedRequestStillStands) {
+  const std::string log =
+      root.write("log", xid_line(9, "1a", "154, GPU recovery action changed from 0x0 (None) to 0x1 (Reset)") +
+                            xid_line(9, "2a", "63, Row Remapper"));
+  run("h100", "", {"--kernel-log", log});
+  EXPECT_EQ(findings(), "0 xid/154 none\n1 xid/63 none");
+  run("h100", "[0]\nfield_230 = 1\n[1]\nremapped_rows = 0 1 1 0", {"--kernel-log", log});
+  EXPECT_EQ(findings(), "0 xid/154 reset-gpu\n1 xid/63 reset-gpu");
+}
+
+TEST_F(Live, AnIgnoredCardsLogLinesAreIgnoredToo) {
+  root.write("dev/kmsg", "4,0,900,-;NVRM: GPU 0000:2a:00.0: RmInitAdapter failed! (0x25:0xffff:1470)\n");
+  run("geforce", "", {"--config", root.write("c.toml", "ignore_pci = ['2a:00.0']")});
+  EXPECT_EQ(findings(), "");
 }
 
 }  // namespace

@@ -155,5 +155,27 @@ TEST(BugReport, SaysWhereItBrokeOff) {
   EXPECT_EQ(result.problem_list(), "21: the bug report breaks off here, before its last section");
 }
 
+TEST(KernelLog, AnXidWithoutAnAddressIsStillAFault) {
+  EXPECT_EQ(check("[ 7.000000] NVRM: Xid (PCI:0000:XX:00): 48, DBE\n").findings(), "node xid/48 critical reset-gpu");
+  EXPECT_EQ(check("[ 7.000000] NVRM: Xid 48, pid=1, DBE\n").findings(), "node xid/48 critical reset-gpu");
+  EXPECT_EQ(check("NVRM: Xid  (PCI:0000:4e:00): 119, x\n").findings(), active);
+  EXPECT_EQ(check("\\[ 7.000000\\] NVRM: Xid \\(PCI:0000:4e:00\\): 119, x\n").findings(), active);
+  EXPECT_EQ(check("[ 7.000000] NVRM: Xid (PCI:0000:01").problem_list(),
+            "1: the log breaks off in this line, inside an Xid");
+}
+
+TEST(KernelLog, ThinnedTimeoutsAreAnXid119) {
+  const std::string thinned =
+      "NVRM: Rate limiting GSP RPC error prints for GPU at PCI:0000:4e:00 (printing 1 of every 30).\n";
+  EXPECT_EQ(check(thinned).findings(), active);
+  EXPECT_EQ(check(fault + thinned).finding().count, 1);
+}
+
+TEST(Boots, BootLinesQuotedAfterAFaultDoNotClearIt) {
+  const std::string ticket = at("[ 812.100000] ") + "\nThis is from the boot:\n\n";
+  EXPECT_EQ(check(ticket + "[ 0.500000] pcieport 0000:00:01.0: AER: enabled\n").findings(), active);
+  EXPECT_EQ(check(ticket + at("[ 6.200000] ", loading)).findings(), "GPU 0000:4e:00.0 xid/119 warning watch");
+}
+
 }  // namespace
 }  // namespace gpuvigil::test

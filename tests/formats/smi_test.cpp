@@ -241,5 +241,62 @@ TEST(Messages, EachHasItsOwnFinding) {
   EXPECT_EQ(check("No devices were found\n").status(), Status::unknown);
 }
 
+TEST(Table, IsFoundBehindAnyPrefixAndBeforeAnyRemark) {
+  const std::string table = fixture("table.txt");
+  for (const std::string& text :
+       {prefixed("nvidia-dgx-01: ", table), prefixed("DGX-A: ", table), prefixed("0: ", table), prefixed("# ", table),
+        prefixed("JD> ", table), prefixed("2026-01-17T17:10:43.1234567Z ", table), prefixed("[pod/x] ", table),
+        replaced(table, "|", "\\|"), replaced(table, "  2 |", "  2 |  this one")}) {
+    EXPECT_EQ(check(text).findings(), "GPU 1 ecc/uncorrectable critical reset-gpu") << text;
+  }
+}
+
+TEST(Table, ABannerAloneIsNotAHealthyNode) {
+  EXPECT_EQ(check(fixture("table.txt").substr(0, 400)).status(), Status::unknown);
+}
+
+TEST(Query, RemarksAndElisionsHideNoFault) {
+  EXPECT_EQ(check("HW Power Brake Slowdown : Active   <-- here\n").status(), Status::critical);
+  EXPECT_EQ(check("Volatile\n  SRAM Correctable : 0\n  ...\n  DRAM Uncorrectable : 4\n").status(), Status::critical);
+}
+
+TEST(Query, AModesPendingIsNoRepair) {
+  EXPECT_EQ(check("Remapped Rows\nPending : No\nPending : Enabled\nPending : N/A\n").node_list(), ": 1 GPU, ok");
+}
+
+TEST(Query, ProseDoesNotChangeTheDriver) {
+  EXPECT_EQ(check(fixture("query.txt") + "Driver Version: 999.1 on the other one\n").only().node.driver, "610.57.04");
+}
+
+TEST(Csv, HeadersAndProseAreNoRows) {
+  const std::string fabric = "index, fabric.status\n0, Success\n";
+  const std::string ecc = "index, name, ecc.errors.uncorrected.volatile.total\n0, X, 0\n";
+  for (const std::string& text :
+       {fabric + fabric, fabric + "\nThanks, Bob\n", ecc + "\nWe rebooted 3 times, then waited, 2\n",
+        ecc + "nvidia-smi --query-gpu=index,name,temperature.gpu --format=csv | tail -n +2\n0, X, 45\n"}) {
+    EXPECT_EQ(check(text).node_list(), ": 1 GPU, ok") << text;
+  }
+  EXPECT_EQ(check("Please send us\nvbios_version\nfabric.status\nand the logs\n").findings(), "no node");
+}
+
+TEST(Csv, HeadingsMayHaveCapitalsAndSpaces) {
+  EXPECT_EQ(check("Index,Clocks Event Reasons.Active\n0,0x88\n").findings(),
+            "GPU 0 power-brake/asserted critical inspect");
+}
+
+TEST(Listing, CodeMarksOnItsFirstLineLoseNoGpu) {
+  for (const std::string mark : {"```", "<pre>", "{code}"})
+    EXPECT_EQ(check(mark + fixture("nvlink.txt")).node_list(), ": 2 GPUs, warning") << mark;
+}
+
+TEST(Messages, TalkAboutOneIsNoFinding) {
+  const std::string healthy = "GPU 0: X (UUID: GPU-a)\n";
+  for (const char* talk :
+       {"Last week we had \"No devices were found\" once.\n", "Subject: Re: NVRM: GPU has fallen off the bus\n",
+        "Nov 15 12:43:10 oak sudo[12]: ann : COMMAND=/usr/bin/grep NVRM: GPU has fallen off the bus\n"}) {
+    EXPECT_EQ(check(talk + healthy).findings(), "") << talk;
+  }
+}
+
 }  // namespace
 }  // namespace gpuvigil::test

@@ -37,8 +37,8 @@ TEST(Xid, TheTailOfTheLineCanChangeTheAction) {
   EXPECT_EQ(response_to("94, Contained: SM (0x1). RST: No, D-RST: Yes"), "warning reset-gpu");
   EXPECT_EQ(response_to("94, Contained: SM (0x1). RST: Yes, D-RST: No"), "critical reset-gpu");
   EXPECT_EQ(response_to("64, Row (0x1) is already pending remapping"), "warning reset-gpu");
-  EXPECT_EQ(response_to("45, Ch 00000008 caused by previous Xid 48"), "warning watch");
-  EXPECT_EQ(response_to("45, Ch 00000008 caused by previous Xid 13"), "info none");
+  EXPECT_EQ(response_to("45, Ch 00000008 caused by previous Xid 48"), "critical reset-gpu");
+  EXPECT_EQ(response_to("45, Ch 00000008 caused by previous Xid 13"), "info restart-app");
 }
 
 TEST(Xid, NvlinkSubcodes) {
@@ -168,6 +168,41 @@ TEST(Aer, CorrectedErrorsMatterByTheirNumber) {
   for (int i = 0; i < 99; ++i) log += error;
   EXPECT_EQ(check(log).findings(), "GPU 0000:3b:00.0 pcie-aer/corrected info watch");
   EXPECT_EQ(check(log + error).findings(), "GPU 0000:3b:00.0 pcie-aer/corrected warning inspect");
+}
+
+TEST(Xid, AnOverrideHoldsAgainstTheFaultsOtherLinesAndNotAgainstReadings) {
+  EXPECT_EQ(check(fixture("dmesg.txt"), "xid.79 = 'inspect'").findings(), "GPU 0000:9a:00.0 xid/79 warning inspect");
+  EXPECT_EQ(check(fixture("table.txt") + xid_line(1, "9a", "48, DBE"), "xid.48 = 'watch'").findings(),
+            "GPU 1 ecc/uncorrectable critical reset-gpu\nGPU 1 xid/48 warning watch");
+}
+
+TEST(Xid, AFaultBetweenTwoDistantOnesIsNotTheirIncident) {
+  EXPECT_EQ(check(xid_line(1, "1a", "13, a") + xid_line(3000, "1a", "48, b") + xid_line(6000, "1a", "13, a"))
+                .only()
+                .findings.size(),
+            2);
+  EXPECT_FALSE(check(xid_line(1, "1a", "13, a") + request(9000, "1a", 2) + request(9000, "2a", 2))
+                   .finding()
+                   .summary.contains("Xid 13"));
+}
+
+TEST(Xid, AContainedMemoryErrorIsNotBlamedOnTheProgram) {
+  EXPECT_TRUE(check(xid_line(1, "1a", "94, Contained")).finding().steps.at(0).text.contains("not at fault"));
+}
+
+TEST(GpuInit, FailuresAtProbe) {
+  const std::string probe = "NVRM: The NVIDIA probe routine failed for 1 device(s).\n";
+  EXPECT_EQ(check(probe).findings(), "node gpu-init/probe warning inspect");
+  EXPECT_EQ(
+      check("NVRM: GPU 0000:3b:00.0: GPU does not have the necessary power cables connected.\n" + probe).findings(),
+      "GPU 0000:3b:00.0 gpu-init/unpowered critical inspect");
+}
+
+TEST(Aer, APortsFailedRecoveryOfADiskRaisesNoAlarm) {
+  EXPECT_EQ(check("[ 9.000000] nvme 0000:05:00.0: PCIe Bus Error: severity=Uncorrected (Non-Fatal)\n[ 9.100000] "
+                  "pcieport 0000:00:03.0: AER: device recovery failed\n")
+                .status(),
+            Status::ok);
 }
 
 }  // namespace

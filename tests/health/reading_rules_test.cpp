@@ -173,5 +173,9 @@ TEST(Samples, ABlipIsHistoryAndWhatLastedStands) {
   EXPECT_EQ(loop("11110", "remapped_rows.pending"), "GPU 0 row-remap/pending warning reset-gpu history");
 }
 
+TEST(Temperature, HotMemoryWithoutAKnownLimit) {
+  EXPECT_EQ(judge("temperature.memory", {"94", "110"}), "GPU 1 temperature/memory warning inspect");
+}
+
 }  // namespace
 }  // namespace gpuvigil::test

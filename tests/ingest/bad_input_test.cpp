@@ -88,5 +88,11 @@ TEST(Limits, XmlSizeAndDepth) {
   EXPECT_EQ(check(large).problem_list(), "129: the XML document is larger than 64 MiB");
 }
 
+TEST(BadInput, NorAreThoseThatRotationLeaves) {
+  const std::string hole(size_t{3} << 20U, '\0');
+  EXPECT_EQ(check(hole + xid_line(2, "1a", "79, x")).status(), Status::critical);
+  EXPECT_EQ(check(hole).problem_list(), "0: it is binary, not text");
+}
+
 }  // namespace
 }  // namespace gpuvigil::test

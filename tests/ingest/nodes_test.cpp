@@ -112,5 +112,43 @@ TEST(Split, DifferentCardsInOnePlace) {
   EXPECT_EQ(check("GPU 0: X (UUID: GPU-a)\n$ nvidia-smi -L\nGPU 0: X (UUID: GPU-b)\n").nodes.size(), 2);
 }
 
+TEST(Split, ByEveryKindOfPrompt) {
+  for (const std::string prompt :
+       {"ann@HOST:~> nvidia-smi", "[HOST ~]$ nvidia-smi", "root@HOST:~#nvidia-smi", "HOST$ nvidia-smi",
+        "HOST:~ # nvidia-smi", "ann@HOST ~> nvidia-smi", "**root@HOST:~# nvidia-smi**",
+        "ann@login:~$ srun -N1 -w HOST nvidia-smi", "HOST:"}) {
+    const std::string text = replaced(prompt, "HOST", "n1") + "\n" + fixture("table.txt") +
+                             replaced(prompt, "HOST", "n2") + "\n" + healthy_table();
+    EXPECT_EQ(check(text).node_list(), "n1: 2 GPUs, critical\nn2: 2 GPUs, ok") << prompt;
+  }
+}
+
+TEST(Order, ALaterTableClearsAFaultOnlyInOneHostsSession) {
+  const std::string prompt = "root@oak:~# nvidia-smi\n";
+  EXPECT_EQ(check(prompt + fixture("table.txt") + prompt + healthy_table()).status(), Status::ok);
+  EXPECT_EQ(check(prompt + "Failed to initialize NVML: Driver/library version mismatch\n" + prompt + healthy_table())
+                .status(),
+            Status::ok);
+  EXPECT_EQ(check(fixture("table.txt") + "On Monday you wrote:\n" + prefixed("> ", healthy_table())).status(),
+            Status::critical);
+  EXPECT_EQ(check("index, remapped_rows.failure\n0, Yes\nindex, remapped_rows.failure\n0, No\n").status(),
+            Status::critical);
+}
+
+TEST(Join, LogsInTheirUsualFoldersAndUnderLocalhost) {
+  const Scratch folder;
+  folder.write("sos_commands/nvidia/smi", "root@oak:~# nvidia-smi\n" + healthy_table());
+  folder.write("var/log/messages", "Mar  3 02:11:41 localhost kernel: NVRM: Xid (PCI:0000:9a:00): 79, x\n");
+  EXPECT_EQ(check_paths({folder.path()}).findings(), "GPU 1 xid/79 critical reboot-node");
+}
+
+TEST(Join, ByTheEndOfAFilesName) {
+  const Scratch folder;
+  folder.write("smi-n1.txt", healthy_table());
+  folder.write("smi-n2.txt", healthy_table());
+  folder.write("dmesg-n2.log", fixture("dmesg.txt"));
+  EXPECT_EQ(check_paths({folder.path()}).node_list(), "smi-n1.txt: 2 GPUs, ok\nsmi-n2.txt: 2 GPUs, critical");
+}
+
 }  // namespace
 }  // namespace gpuvigil::test
