@@ -62,7 +62,7 @@ def main() -> int:
     stamps: dict[Path, Path] = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         source = Path(entry["file"])
-        if source.is_relative_to(ROOT / "src") or source.is_relative_to(ROOT / "tests"):
+        if not source.is_relative_to(BUILD):
             stamps[source] = PASSED / fingerprint(version + entry["command"], inputs[source])
     due = {source: stamp for source, stamp in stamps.items() if not stamp.exists()}
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -166,8 +166,9 @@ class ExporterParser final : public Parser {
   static Gpu with_memory_totals(Gpu gpu) {
     const auto used = gpu.value(Field::memory_used_mib);
     const auto free = gpu.value(Field::memory_free_mib);
-    if (used && free && !gpu.value(Field::memory_total_mib)) {
-      gpu.readings[Field::memory_total_mib].value = *used + *free + gpu.value(Field::memory_reserved_mib).value_or(0);
+    const auto reserved = gpu.value(Field::memory_reserved_mib);
+    if (used && free && reserved && !gpu.value(Field::memory_total_mib)) {
+      gpu.readings[Field::memory_total_mib].value = *used + *free + *reserved;
     }
     for (const MigInstance& instance : gpu.mig_instances) {
       if (used || !instance.memory_used_mib) continue;

@@ -143,7 +143,8 @@ class CsvParser final : public Parser {
   }
 
   bool read_header(std::string_view text, Output& out) {
-    if (is_digit(text.front())) return false;
+    const auto foreign = [](char c) { return c == ':' || c == '=' || c == '{' || c == '<'; };
+    if (is_digit(text.front()) || std::ranges::any_of(text, foreign)) return false;
     if (text.find_first_of("._") == std::string_view::npos && !text.contains("uuid") && !text.contains("pstate"))
       return false;
     for (const char separator : {'\t', ';', ','}) {

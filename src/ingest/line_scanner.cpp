@@ -7,18 +7,27 @@
 #include <utility>
 
 #include "formats/log_keywords.hpp"
+#include "model/text.hpp"
 
 namespace gpuvigil::ingest {
 namespace {
 
 constexpr size_t read_size = size_t{128} << 10U;  // Stays in the CPU's cache between the passes over it.
 constexpr size_t probe_size = 4096;
+constexpr size_t cache_line = 64;
+constexpr uint64_t largest_json = uint64_t{64} << 20U;
 
 // A crash leaves runs of NUL inside a good syslog, so those count only within the first line.
 bool looks_binary(std::string_view start) {
   const auto control = [](char c) { return c > 0 && c < ' ' && (c < '\a' || c > '\r') && c != '\x1B'; };
   const auto controls = static_cast<size_t>(std::ranges::count_if(start, control));
   return start.substr(0, start.find('\n')).contains('\0') || (controls > 8 && controls * 25 > start.size());
+}
+
+bool looks_like_json(std::string_view start) {
+  start = trim(start);
+  if (start.starts_with('[')) start = trim(start.substr(1));
+  return start.starts_with('{');
 }
 
 class Scanner {
@@ -31,7 +40,7 @@ class Scanner {
     for (size_t end = 0; !reader_.refused() && (end = text.find('\n', start)) != std::string_view::npos;
          start = end + 1) {
       const std::string_view line = text.substr(start, end - start);
-      feed(line, false);
+      if (!line.empty()) feed(line, false);
       ++lines_;
       end += skip_after(line, text.substr(end));
     }
@@ -48,7 +57,7 @@ class Scanner {
 
  private:
   size_t skip_after(std::string_view line, std::string_view rest) {
-    if (!reader_.in_long_log() || lines_ < next_try_) return 0;
+    if (line.empty() || !reader_.in_long_log() || lines_ < next_try_) return 0;
     const auto shape = formats::shape_of(line);
     const formats::Skipped skipped = shape ? formats::skip_plain_lines(rest, *shape) : formats::Skipped{};
     lines_ += skipped.lines;
@@ -68,24 +77,26 @@ class Scanner {
 }  // namespace
 
 void scan_lines(os::TextStream& stream, SourceReader& reader, const Limits& limits) {
-  std::vector<char> buffer(std::max(limits.line_bytes, probe_size) + read_size);
+  std::vector<char> buffer(std::max(limits.line_bytes, probe_size) + read_size + cache_line);
   Scanner scanner(reader, limits);
-  std::string_view held;  // At the start of the buffer.
+  std::span<char> held(buffer.data(), 0);
+  uint64_t largest = limits.input_bytes;
   uint64_t total = 0;
   bool probed = false;
   for (bool more = true; more && !reader.refused();) {
-    const auto size = stream.read({&buffer[held.size()], read_size});
+    const auto size = stream.read({held.data() + held.size(), read_size});
     more = size.value_or(0) > 0;
     total += size.value_or(0);
-    std::string_view text(buffer.data(), held.size() + size.value_or(0));
-    if (total > limits.input_bytes) {
-      return reader.refuse(scanner.lines(), fmt::format("it is larger than {}, so the rest was not read",
-                                                        format_size(limits.input_bytes)));
+    std::string_view text(held.data(), held.size() + size.value_or(0));
+    if (total > largest) {
+      return reader.refuse(scanner.lines(),
+                           fmt::format("it is larger than {}, so the rest was not read", format_size(largest)));
     }
     // Log rotation by truncation leaves NULs where the old lines were.
     if (!probed) text.remove_prefix(std::min(text.find_first_not_of('\0'), text.size()));
     if (!probed && (!more || text.size() >= probe_size)) {
       probed = true;
+      if (looks_like_json(text)) largest = std::min(largest, largest_json);
       if (total == 0 && !size) return reader.refuse(0, size.error().message);
       if (text.empty() || looks_binary(text.substr(0, probe_size))) {
         return reader.reject(0, total == 0 ? "it is empty" : "it is binary, not text", InputProblem::Kind::not_text);
@@ -94,7 +105,9 @@ void scan_lines(os::TextStream& stream, SourceReader& reader, const Limits& limi
     if (probed) text.remove_prefix(scanner.scan(text));
     if (!reader.refused() && (!more || text.size() > limits.line_bytes)) scanner.feed(text, true);
     if (!size) reader.warn(scanner.lines() + 1, size.error().message + ": the input breaks off here");
-    held = {static_cast<char*>(std::memmove(buffer.data(), text.data(), text.size())), text.size()};
+    // The kernel copies fastest to the start of a cache line, so the unfinished line is put just before one.
+    held = {&buffer[-(reinterpret_cast<uintptr_t>(buffer.data()) + text.size()) % cache_line], text.size()};
+    std::memmove(held.data(), text.data(), text.size());
   }
 }
 

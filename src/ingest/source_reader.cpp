@@ -22,6 +22,11 @@ Line make_line(std::string_view text, uint64_t number, bool cut) {
   return {trimmed, static_cast<size_t>(trimmed.data() - text.data()), number, cut};
 }
 
+// "node7:" does, and "C2C:", "gpu3:" and "2:" head something within a node.
+bool heads_a_host(std::string_view name) {
+  return name.front() >= 'a' && std::ranges::any_of(name, is_digit) && !(name.starts_with("gpu") && name.size() == 4);
+}
+
 }  // namespace
 
 void SourceReader::feed(std::string_view text, uint64_t number, bool cut) {
@@ -62,7 +67,7 @@ void SourceReader::feed_clean(std::string_view text, uint64_t number, bool cut) 
     line = make_line(line.text.substr(std::min(prefix->size() + 2, line.text.size())), number, cut);
     log = formats::parse_carrier_fully(line.text);
     // On a line of its own it is a heading, or a parallel shell's blank line.
-    if (line.text.empty() && std::ranges::any_of(*prefix, is_digit)) context_host_ = *prefix;
+    if (line.text.empty() && heads_a_host(*prefix)) context_host_ = *prefix;
     if (line.text.empty()) return;
     ++prefix_uses_[std::string(*prefix)];
   }
@@ -146,13 +151,13 @@ void SourceReader::finish() {
     problems.push_back(
         {.source = source_, .message = fmt::format("and {} more", counted(warnings_ - most_warnings, "problem"))});
   }
-  // One "word: " before a log line is prose. A parallel shell repeats its prefix, or has a number in it.
+  // One "word: " before a line is prose, and one "12: " a line number. A parallel shell repeats its prefix, or has
+  // others.
   for (Segment& segment : segments) {
     const auto uses = prefix_uses_.find(segment.host);
-    if (uses != prefix_uses_.end() && uses->second == 1 && prefix_uses_.size() == 1 &&
-        std::ranges::none_of(segment.host, is_digit)) {
-      segment.host.clear();
-    }
+    if (uses == prefix_uses_.end() || uses->second > 1) continue;
+    const bool word = prefix_uses_.size() == 1 && std::ranges::none_of(segment.host, is_digit);
+    if (word || std::ranges::all_of(segment.host, is_digit)) segment.host.clear();
   }
 }
 

@@ -79,6 +79,12 @@ TEST(Limits, SizeCountsAfterDecompression) {
   EXPECT_EQ(result.status(), Status::unknown);
 }
 
+TEST(Limits, JsonSize) {
+  std::string large = "[\n";
+  for (int i = 0; i < 130; ++i) large += "{" + std::string(1 << 19, ' ') + "},\n";
+  EXPECT_TRUE(check(large).problem_list().ends_with("it is larger than 64 MiB, so the rest was not read"));
+}
+
 TEST(Limits, XmlSizeAndDepth) {
   std::string deep = "<nvidia_smi_log>";
   for (int i = 0; i < 64; ++i) deep += "<a>";

@@ -89,6 +89,11 @@ TEST(Split, AWordBeforeOneLineIsProse) {
   EXPECT_EQ(check("seen: NVRM: Xid (PCI:0000:9a:00): 79, x\n" + healthy_table()).node_list(), ": 2 GPUs, critical");
 }
 
+TEST(Split, HeadingsAndLineNumbersAreNoHosts) {
+  EXPECT_EQ(check("C2C:\n" + healthy_table() + "gpu1:\n12: " + xid_line(1, "9a", "79, x")).node_list(),
+            ": 2 GPUs, critical");
+}
+
 TEST(Split, ByFolder) {
   const Scratch folder;
   const std::vector<std::string> files{folder.write("elm/smi", healthy_table()),
