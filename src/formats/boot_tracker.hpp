@@ -26,7 +26,7 @@ class BootTracker {
   // Other text came between two lines.
   void interrupt() { interrupted_ = true; }
 
-  // When the latest boot began, if the log shows it.
+  // When the boot of the last line began, if the log shows it.
   const std::optional<WallTime>& boot_began() const { return boot_began_; }
 
  private:

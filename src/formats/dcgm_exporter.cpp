@@ -156,7 +156,7 @@ class ExporterParser final : public Parser {
   }
 
   static void add_xid(unsigned code, const Evidence& evidence, Host& host, const GpuId& gpu) {
-    const EventKey key{.kind = EventKind::xid, .pci = gpu.pci, .code = code, .gauge = true};
+    const EventKey key{.kind = EventKind::xid, .pci = gpu.pci, .code = code, .detail = true, .gauge = true};
     if (std::ranges::any_of(host.events, [&](const Event& event) { return event.key == key && event.gpu == gpu; }))
       return;
     host.events.push_back({.key = key, .gpu = gpu, .boot = Event::Boot::current, .count = 1, .evidence = {evidence}});

@@ -17,7 +17,7 @@ constexpr size_t lines_of_evidence = 3;
 
 bool KernelLog::feed(const Line& line, const LogLine& log, Output& out) {
   if (line.text == "-- Reboot --" || (line.text.starts_with("-- Boot ") && line.text.ends_with(" --"))) {
-    apply(boots_.separator());
+    apply(boots_.separator(), std::nullopt);
     return true;
   }
   const bool carried = log.carrier != LogLine::Carrier::none;
@@ -26,7 +26,7 @@ bool KernelLog::feed(const Line& line, const LogLine& log, Output& out) {
   if (log.user_space && log.message.contains("COMMAND=")) return true;
   const Moment now = moment_of(log, line.number);
   const auto change = from_kernel ? boots_.observe(log, now) : BootTracker::Change::none;
-  apply(change);
+  apply(change, now.wall);
 
   bool recognised = false;
   if (auto event = parse_event(log.message)) {
@@ -94,7 +94,7 @@ void KernelLog::record(const EventLine& event, const Line& line, const LogLine& 
   Event& sum = known->second;
   sum.boot = boot_ == Event::Boot::latest && log.carrier == LogLine::Carrier::dmesg ? Event::Boot::current : boot_;
   ++sum.count;
-  sum.last = now;
+  if (!sum.last.wall || !now.wall || seconds_between(*sum.last.wall, *now.wall) >= 0) sum.last = now;
   if (sum.evidence.size() < lines_of_evidence) {
     sum.evidence.push_back(out.evidence(line));
     sum.evidence.back().time = !log.wall.empty() ? excerpt(log.wall)
@@ -107,29 +107,40 @@ void KernelLog::record(const EventLine& event, const Line& line, const LogLine& 
   }
 }
 
-void KernelLog::apply(BootTracker::Change change) {
+void KernelLog::apply(BootTracker::Change change, const std::optional<WallTime>& when) {
   using enum BootTracker::Change;
   if (change == went_back) boot_ = Event::Boot::earlier;
   if (change == perhaps_rebooted && boot_ == Event::Boot::latest) {
     for (auto& [key, event] : latest_) event.boot = Event::Boot::doubtful;
   }
   if (change != rebooted) return;
-  for (auto& [key, event] : latest_) {
-    if (const auto before = earlier_.find(key); before != earlier_.end()) {
-      event.count += before->second.count;
-      event.boots += before->second.boots;
-    } else if (earlier_.size() >= most_distinct_events) {
-      continue;
+  if (when && boot_ != Event::Boot::earlier && (!node_.last_boot || seconds_between(*node_.last_boot, *when) > 0))
+    node_.last_boot = when;
+  // Rotated files are often joined newest first, and a boot ends nothing that happened after it.
+  for (auto& [key, event] : std::exchange(latest_, {})) {
+    if (when && event.last.wall && seconds_between(*event.last.wall, *when) < 0) {
+      latest_.emplace(key, std::move(event));
+    } else {
+      add_to_history(std::move(event));
     }
-    event.boot = Event::Boot::earlier;
-    earlier_.insert_or_assign(key, std::move(event));
   }
-  latest_.clear();
+}
+
+void KernelLog::add_to_history(Event event) {
+  event.boot = Event::Boot::earlier;
+  const auto before = earlier_.find(event.key);
+  if (before == earlier_.end()) {
+    if (earlier_.size() < most_distinct_events) earlier_.emplace(event.key, event);
+    return;
+  }
+  event.count += before->second.count;
+  event.boots += before->second.boots;
+  before->second = std::move(event);
 }
 
 void KernelLog::finish(Output& out) {
   if (!node_.has_kernel_log) return;
-  if (boots_.boot_began() && boot_ != Event::Boot::earlier) node_.last_boot = boots_.boot_began();
+
   // An earlier boot's log says nothing of this boot.
   node_.has_kernel_log = boot_ != Event::Boot::earlier || !latest_.empty();
   for (Events* events : {&latest_, &earlier_}) {

@@ -31,10 +31,11 @@ class KernelLog {
  private:
   using Events = std::map<EventKey, Event>;
 
-  void apply(BootTracker::Change change);
+  void apply(BootTracker::Change change, const std::optional<WallTime>& when);
   bool read_driver_line(std::string_view message, const Line& line, const LogLine& log, const Moment& now, Output& out);
   void record(const EventLine& event, const Line& line, const LogLine& log, const Moment& now, Output& out);
   void name_gpu(Gpu gpu);
+  void add_to_history(Event event);
 
   Event::Boot boot_;
   BootTracker boots_;

@@ -120,7 +120,10 @@ class CsvParser final : public Parser {
     if (line.text.contains("--query-")) return read_command(line.text, out);
     if (read_header(line.text, out)) return true;
     const bool is_row = !columns_.empty() && read_row(line, out);
-    after_other_text_ = !is_row;
+    // nvidia-smi's own errors can stand between its rows, and so can someone's "...".
+    const bool harmless =
+        !is_letter(line.text.front()) || line.text.starts_with("Unable to") || line.text.starts_with("WARNING");
+    after_other_text_ |= !is_row && !harmless;
     return is_row;
   }
 
@@ -157,7 +160,7 @@ class CsvParser final : public Parser {
       columns_ = std::move(columns);
       has_units_ = after_other_text_ = false;
       separator_ = separator;
-      if (std::ranges::count(columns_, Role::timestamp, &Column::role) == 0) out.begin_run();
+      out.begin_run();
       return true;
     }
     return false;
@@ -179,6 +182,15 @@ class CsvParser final : public Parser {
     // Prose has commas and numbers too.
     if (row.understood == 0 || row.complaints.size() >= row.understood + (after_other_text_ || row.bad_index ? 0 : 1))
       return false;
+    if (after_other_text_ && columns_.size() < 4) {
+      out.warn(line.number,
+               "other text came between this row and the header, so it was not read; repeat the header above it");
+      return true;
+    }
+    if (std::exchange(after_other_text_, false)) {
+      flush(out);
+      out.begin_run();
+    }
     if (!fits && !cut) {
       if (found < 2) return false;
       out.warn(line.number,
@@ -199,7 +211,11 @@ class CsvParser final : public Parser {
       return cell.size() < 18 &&
              (cell.starts_with("0x00000") || cell.find_first_not_of("0x") == std::string_view::npos);
     }
-    return has_units_ && !cell.ends_with(info(column.spelling->field).unit);
+    const std::string_view unit = info(column.spelling->field).unit;
+    if (unit == "C" || unit == "x" || cell.ends_with(unit)) return false;  // The CSV prints no C or x.
+    // Without units, only what would be judged and cannot be whole: no clock is below 100, and a limit has decimals.
+    const bool judged = unit == "MHz" || column.spelling->field == Field::power_limit_watts;
+    return has_units_ || (judged && cell.size() < 3);
   }
 
   static bool checkable(const Column& column) {

@@ -19,13 +19,15 @@ class DmonParser final : public Parser {
     const auto cells = cells_of(line.text);
     GpuBuilder builder;
     if (cells.size() <= gpu_column_ || !builder.set_label(Label::index, cells[gpu_column_])) return false;
-    // A last cell that is shorter than the one above it may have lost digits.
-    if (line.cut && (cells.size() < columns_.size() || cells.back().size() < last_cell_size_)) {
+    // No clock is below 100 MHz, so such a last cell has lost digits.
+    const bool ends_in_clock = columns_.back() != nullptr && info(columns_.back()->field).unit == "MHz";
+    if (line.cut &&
+        (cells.size() < columns_.size() || (ends_in_clock && cells.back().size() < 3 && cells.back() != "-"))) {
       out.warn(line.number, "the dmon output breaks off in this row");
       return true;
     }
     if (cells.size() != columns_.size()) return false;
-    last_cell_size_ = cells.back().size();
+
     const Evidence evidence = out.evidence(line);
     for (size_t i = 0; i < cells.size(); ++i) {
       if (columns_[i] != nullptr && !builder.set(*columns_[i], cells[i], evidence)) return false;
@@ -55,7 +57,7 @@ class DmonParser final : public Parser {
 
   std::vector<const Spelling*> columns_;
   size_t gpu_column_ = 0;
-  size_t last_cell_size_ = 0;
+
   Observation sample_;
 };
 

@@ -36,7 +36,13 @@ bool overlap(const Event& a, const Event& b, double seconds) {
   const auto near = [&](const Moment& x, const Moment& y) {
     return std::abs(seconds_between(x, y).value_or(0)) <= seconds;
   };
-  return near(a.first, b.first) || near(a.first, b.last) || near(a.last, b.first) || near(a.last, b.last);
+  // Only the ends of a run of repeats are known, unless they came so often that each moment was near one.
+  const auto within_flood = [&](const Event& flood, const Moment& moment) {
+    return seconds_between(flood.first, flood.last) <= seconds * static_cast<double>(flood.count - 1) &&
+           seconds_between(flood.first, moment) >= 0 && seconds_between(moment, flood.last) >= 0;
+  };
+  return within_flood(a, b.first) || within_flood(b, a.first) || near(a.first, b.first) || near(a.first, b.last) ||
+         near(a.last, b.first) || near(a.last, b.last);
 }
 
 bool belongs_to(const Xid& xid, const Incident& incident, const Settings& settings) {

@@ -129,7 +129,8 @@ std::optional<std::string_view> host_prefix(std::string_view text) {
   // "Subject:" and "WARNING:" are no hosts. A bare number is the task's, from srun -l.
   const bool like_a_host =
       name.front() >= 'a' || std::ranges::any_of(name, [](char c) { return is_digit(c) || c == '-'; });
-  return like_a_host ? std::optional(name) : std::nullopt;
+  const bool is_date = name.contains('-') && std::ranges::none_of(name, is_letter);
+  return like_a_host && !is_date ? std::optional(name) : std::nullopt;
 }
 
 std::optional<Prompt> parse_prompt(std::string_view text) {

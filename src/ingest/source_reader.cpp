@@ -24,7 +24,8 @@ Line make_line(std::string_view text, uint64_t number, bool cut) {
 
 // "node7:" does, and "C2C:", "gpu3:" and "2:" head something within a node.
 bool heads_a_host(std::string_view name) {
-  return name.front() >= 'a' && std::ranges::any_of(name, is_digit) && !(name.starts_with("gpu") && name.size() == 4);
+  return (name.front() >= 'a' || name.contains('-')) && std::ranges::any_of(name, is_digit) &&
+         !(name.starts_with("gpu") && name.size() == 4);
 }
 
 }  // namespace
@@ -47,6 +48,12 @@ void SourceReader::feed(std::string_view text, uint64_t number, bool cut) {
 void SourceReader::feed_clean(std::string_view text, uint64_t number, bool cut) {
   Line line = make_line(strip_quoting(text), number, cut);
   if (line.text.empty()) return;
+  if (!wrapped_.empty()) {
+    const std::string start = std::exchange(wrapped_, {});
+    const bool continues = formats::parse_carrier(line.text).carrier == LogLine::Carrier::none;
+    feed_clean(continues ? start + ' ' + std::string(line.text) : start, wrapped_at_, cut || !continues);
+    if (continues) return;
+  }
   LogLine log = formats::parse_carrier_fully(line.text);
   if (log.carrier == LogLine::Carrier::none || log.user_space) {
     const std::string_view bare = strip_markup(line.text);
@@ -57,7 +64,14 @@ void SourceReader::feed_clean(std::string_view text, uint64_t number, bool cut) 
     }
   }
   const bool carried = log.carrier != LogLine::Carrier::none;
-  if (!carried && follow_context(line)) return;
+  if (!carried && follow_context(line, strip_quoting(text).size() != text.size())) return;
+  // Mail wraps long lines, and may do so before an Xid's number.
+  if (!cut && line.text.size() < 1024 &&
+      (line.text.ends_with("NVRM: Xid") || (line.text.ends_with("):") && line.text.contains("NVRM: Xid (")))) {
+    wrapped_ = line.text;
+    wrapped_at_ = number;
+    return;
+  }
   if (bug_report_.skipping()) return;
 
   const auto prefix = (!carried || line.text.find(": ") < line.text.find(' ')) && !bug_report_.open()
@@ -76,7 +90,7 @@ void SourceReader::feed_clean(std::string_view text, uint64_t number, bool cut) 
 }
 
 // True if the line only says whose output follows.
-bool SourceReader::follow_context(const Line& line) {
+bool SourceReader::follow_context(const Line& line, bool quoted) {
   const BugReport::Use use = bug_report_.feed(line.text);
   if (use == BugReport::Use::boundary) finish_streams();
   if (use != BugReport::Use::read) return true;
@@ -97,6 +111,7 @@ bool SourceReader::follow_context(const Line& line) {
   finish_streams();
   context_host_ = host ? *host : prompt->host;
   command_ = prompt ? prompt->command : "";
+  quoted_prompt_ = quoted;
   boot_ = boot_introduced_by(command_).value_or(Event::Boot::latest);
   return true;
 }
@@ -145,6 +160,7 @@ void SourceReader::finish_streams() {
 }
 
 void SourceReader::finish() {
+  if (!wrapped_.empty()) feed_clean(std::exchange(wrapped_, {}), wrapped_at_, true);
   finish_streams();
   if (bug_report_.open() && !refused_) warn(last_line_, "the bug report breaks off here, before its last section");
   if (warnings_ > most_warnings) {
@@ -183,11 +199,11 @@ void SourceReader::emit(formats::Format format, Observation part) {
 // Two tables in one file may be two machines', or a reply above the mail that it quotes. Only the rows of one loop, and
 // what was typed at one host's prompt, are sure to be in order.
 bool SourceReader::is_known_later(formats::Format format) {
-  const bool typed_here =
-      !context_host_.empty() && (command_.starts_with("nvidia-smi") || command_.starts_with("sudo nvidia-smi"));
+  const bool typed_here = !context_host_.empty() && !quoted_prompt_ &&
+                          (command_.starts_with("nvidia-smi") || command_.starts_with("sudo nvidia-smi"));
   const bool looped =
       format == formats::Format::dmon || (format == formats::Format::csv && !std::exchange(run_begins_, false));
-  return typed_here || looped;
+  return typed_here || (looped && !command_.starts_with("for "));
 }
 
 void SourceReader::warn(uint64_t line, std::string message) {

@@ -44,7 +44,7 @@ class SourceReader final : private formats::Output {
   bool is_known_later(formats::Format format);
 
   void feed_clean(std::string_view text, uint64_t number, bool cut);
-  bool follow_context(const formats::Line& line);
+  bool follow_context(const formats::Line& line, bool quoted);
   void route(const formats::Line& line, const formats::LogLine& log, std::string_view prefix);
   HostStream& select(std::string_view host);
   void finish_streams();
@@ -63,13 +63,16 @@ class SourceReader final : private formats::Output {
   std::string stream_host_;   // Of the stream being fed, for what it emits.
   std::string banner_;        // Hosts that follow a rule, until a second rule confirms them.
   Event::Boot boot_ = Event::Boot::latest;
+  std::string wrapped_;  // The start of a line whose end is on the next.
   std::string storage_;
+  uint64_t wrapped_at_ = 0;
   uint64_t last_line_ = 0;
   uint64_t log_lines_ = 0;
   size_t warnings_ = 0;
   bool after_bare_log_line_ = false;
   bool after_rule_ = false;
   bool run_begins_ = false;
+  bool quoted_prompt_ = false;
   bool refused_ = false;
 };
 

@@ -177,5 +177,26 @@ TEST(Boots, BootLinesQuotedAfterAFaultDoNotClearIt) {
   EXPECT_EQ(check(ticket + at("[ 6.200000] ", loading)).findings(), "GPU 0000:4e:00.0 xid/119 warning watch");
 }
 
+TEST(Boots, RotatedFilesJoinedNewestFirstAreDatedByTheirTimes) {
+  const std::string newest =
+      "Mar 20 10:00:00 oak kernel: [612000.000000] eth0: up\n" + at("Mar 20 10:00:06 oak kernel: [612006.000000] ");
+  const std::string boot = at("Mar 13 08:00:05 oak kernel: [     5.000000] ", loading);
+  const std::string oldest =
+      "Mar  1 08:00:00 oak kernel: [     0.000000] Linux version 6.8.0\n"
+      "Mar  1 08:00:01 oak kernel: [     1.000000] eth0: up\n"
+      "Mar  2 08:00:00 oak kernel: [ 86400.000000] NVRM: Xid (PCI:0000:1a:00): 79, x\n";
+  EXPECT_EQ(check(newest + boot).findings(), active);
+  EXPECT_EQ(check(newest + boot + oldest).findings(),
+            std::string(active) + "\nGPU 0000:1a:00.0 xid/79 critical reboot-node history");
+}
+
+TEST(KernelLog, AnXidThatMailWrappedIsRead) {
+  EXPECT_EQ(check("> [100.000000] NVRM: Xid (PCI:0000:4e:00):\n> 119, Timeout\n").findings(), active);
+  EXPECT_EQ(check("Mar  3 02:11:40 oak kernel: NVRM: Xid\n(PCI:0000:4e:00): 119, Timeout\n").node_list(),
+            "oak: 1 GPU, critical");
+  EXPECT_EQ(check("[100.000000] NVRM: Xid (PCI:0000:4e:00):\n").problem_list(),
+            "1: the log breaks off in this line, inside an Xid");
+}
+
 }  // namespace
 }  // namespace gpuvigil::test

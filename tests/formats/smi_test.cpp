@@ -298,5 +298,26 @@ TEST(Messages, TalkAboutOneIsNoFinding) {
   }
 }
 
+TEST(Csv, ALastRowWithoutANewlineIsKeptUnlessItIsCut) {
+  EXPECT_EQ(check("index, utilization.gpu [%], temperature.gpu\n0, 99 %, 60\n1, 99 %, 99").findings(),
+            "GPU 1 temperature/core warning inspect");
+  EXPECT_EQ(check("# gpu sm pclk\n0 99 1410\n1 99 900").findings(), "GPU 1 straggler/slow-clock warning inspect");
+  for (const char* cut : {"index, utilization.gpu, clocks.sm\n0, 99, 1980\n1, 99, 19",
+                          "index, power.limit\n0, 400.00\n1, 4", "# gpu sm pclk\n0 99 1410\n1 99 14"}) {
+    EXPECT_EQ(check(cut).findings(), "") << cut;
+    EXPECT_TRUE(check(cut).problem_list().contains("breaks off")) << cut;
+  }
+}
+
+TEST(Csv, AFewNumbersAfterProseMayBeAnything) {
+  const Checked result = check("index, temperature.gpu\n0, 40\nthe same with power:\n0, 250\n");
+  EXPECT_EQ(result.gpu().value(temperature_celsius), 40);
+  EXPECT_TRUE(result.problem_list().ends_with("repeat the header above it"));
+}
+
+TEST(Exporter, ItsXid154DoesNotSayWhatIsAsked) {
+  EXPECT_EQ(check("DCGM_FI_DEV_XID_ERRORS{gpu=\"0\"} 154\n").findings(), "GPU 0 xid/154 warning inspect");
+}
+
 }  // namespace
 }  // namespace gpuvigil::test

@@ -205,5 +205,12 @@ TEST(Aer, APortsFailedRecoveryOfADiskRaisesNoAlarm) {
             Status::ok);
 }
 
+TEST(Xid, AFaultInsideAFloodIsPartOfIt) {
+  std::string log;
+  for (int second = 1000; second < 1600; second += 10)
+    log += xid_line(second, "1a", second == 1300 ? "120, a" : "119, b");
+  EXPECT_EQ(check(log).findings(), "GPU 0000:1a:00.0 xid/119 critical reset-gpu");
+}
+
 }  // namespace
 }  // namespace gpuvigil::test

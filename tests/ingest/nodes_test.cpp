@@ -155,5 +155,16 @@ TEST(Join, ByTheEndOfAFilesName) {
   EXPECT_EQ(check_paths({folder.path()}).node_list(), "smi-n1.txt: 2 GPUs, ok\nsmi-n2.txt: 2 GPUs, critical");
 }
 
+TEST(Order, QuotedSessionsAndSecondCsvsClearNothing) {
+  const std::string prompt = "root@oak:~# nvidia-smi\n";
+  EXPECT_EQ(check(prompt + fixture("table.txt") + prefixed("> ", prompt + healthy_table())).status(), Status::critical);
+  const std::string header = "timestamp, index, name, remapped_rows.failure\n";
+  const std::string sick = header + "2026/01/20 10:18:26.100, 0, X, 1\n";
+  const std::string fine = "2026/01/20 10:18:28.100, 0, X, 0\n";
+  EXPECT_EQ(check(sick + header + fine).status(), Status::critical);
+  EXPECT_EQ(check(sick + "and on the other node:\n" + fine).status(), Status::critical);
+  EXPECT_EQ(check(sick + fine).status(), Status::ok);
+}
+
 }  // namespace
 }  // namespace gpuvigil::test

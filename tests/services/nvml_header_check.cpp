@@ -127,7 +127,7 @@ static_assert(struct_version<MarginTemperature>(1) == nvmlMarginTemperature_v1);
 static_assert(struct_version<SramStatus>(1) == nvmlEccSramErrorStatus_v1);
 static_assert(struct_version<RepairStatus>(1) == nvmlRepairStatus_v1);
 
-#define CONSTANT(ours, theirs, value) static_assert(ours == static_cast<unsigned>(theirs));
+#define CONSTANT(ours, theirs, value) static_assert((ours) == static_cast<unsigned>(theirs));
 #include "nvml/constants.def"
 
 #define FUNCTION(symbol, ...) static_assert(std::is_same_v<Ours<decltype(::symbol)>::Type, Code(__VA_ARGS__)>);
