@@ -130,6 +130,7 @@ class CsvParser final : public Parser {
   void finish(Output& out) override {
     flush(out);
     columns_.clear();
+    has_units_ = after_other_text_ = false;
   }
 
  private:
@@ -156,9 +157,8 @@ class CsvParser final : public Parser {
       for (const std::string& heading : split_cells(text, separator)) columns.push_back(make_column(heading));
       while (columns.size() > 1 && columns.back().name.empty()) columns.pop_back();
       if (!is_header(columns)) continue;
-      flush(out);
+      finish(out);
       columns_ = std::move(columns);
-      has_units_ = after_other_text_ = false;
       separator_ = separator;
       out.begin_run();
       return true;

@@ -106,6 +106,10 @@ bool SourceReader::follow_context(const Line& line, bool quoted) {
   after_rule_ = is_banner_rule(line.text) && banner.empty();
   if (is_banner_rule(line.text) && !banner.empty()) host = banner;
   const auto prompt = host ? std::nullopt : parse_prompt(line.text);
+  // What was said to be an earlier boot's ends where prose begins.
+  const bool prose = line.indent == 0 && is_letter(line.text.front()) && !line.text.contains("NVRM") &&
+                     !line.text.contains("kernel: ");
+  if (!host && !prompt && prose && boot_ == Event::Boot::earlier && log_lines_ > 0) finish_streams();
   if (!host && !prompt) return false;
 
   finish_streams();

@@ -187,6 +187,22 @@ void write_not_checked(Page& page, const std::vector<NotChecked>& gaps) {
   }
 }
 
+// Each gap once, with the nodes that it is about unless that is all of them.
+std::vector<NotChecked> gaps_of(const std::vector<const NodeReport*>& nodes) {
+  constexpr size_t most_named = 5;
+  std::map<std::tuple<std::string, std::string, std::string>, std::vector<std::string>> places;
+  for (const NodeReport* node : nodes) {
+    for (const NotChecked& gap : node->not_checked) places[{gap.rule, gap.why, gap.how}].push_back(node_name(*node));
+  }
+  std::vector<NotChecked> gaps;
+  for (const auto& [gap, names] : places) {
+    const auto& [rule, why, how] = gap;
+    const std::string where = names.size() > most_named ? counted(names.size(), "node") : join(names, ", ");
+    gaps.push_back({rule, names.size() >= nodes.size() ? why : fmt::format("{} (on {})", why, where), how});
+  }
+  return gaps;
+}
+
 bool same_steps(const Finding& a, const Finding& b) {
   return !a.steps.empty() && std::ranges::equal(a.steps, b.steps, [](const Step& x, const Step& y) {
     return x.text == y.text && x.command == y.command;
@@ -203,8 +219,6 @@ std::string as_text(const engine::Report& report, bool colour) {
 
   Page page(colour);
   write_verdict(page, report, nodes);
-  const bool same_gaps = std::ranges::all_of(
-      nodes, [&](const NodeReport* node) { return node->not_checked == nodes.front()->not_checked; });
   for (const NodeReport* node : nodes) {
     write_gpus(page, *node);
     const Finding* previous = nullptr;
@@ -212,8 +226,8 @@ std::string as_text(const engine::Report& report, bool colour) {
       write_finding(page, finding, node->node, previous != nullptr && same_steps(*previous, finding));
       previous = &finding;
     }
-    if (!same_gaps || node == nodes.back()) write_not_checked(page, node->not_checked);
   }
+  write_not_checked(page, gaps_of(nodes));
   return page.take();
 }
 

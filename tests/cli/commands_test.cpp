@@ -125,5 +125,13 @@ TEST(Explain, EveryRuleIsExplainedAndInTheManual) {
   }
 }
 
+TEST(Check, SeveralNodesShareOneListOfWhatWasNotChecked) {
+  const std::string out =
+      check_input(prefixed("n1: ", fixture("table.txt")) + prefixed("n2: ", fixture("query.csv"))).out;
+  EXPECT_EQ(out.find("Not checked:"), out.rfind("Not checked:"));
+  EXPECT_TRUE(out.contains("ecc: the input has no ECC counters (on n2)\n")) << out;
+  EXPECT_TRUE(out.contains("fabric: the input has no fabric state\n")) << out;
+}
+
 }  // namespace
 }  // namespace gpuvigil::test

@@ -198,5 +198,11 @@ TEST(KernelLog, AnXidThatMailWrappedIsRead) {
             "1: the log breaks off in this line, inside an Xid");
 }
 
+TEST(Boots, AnEarlierBootsHeadingDoesNotReachPastProse) {
+  const std::string line = at("Mar  3 02:11:40 oak kernel: ");
+  EXPECT_EQ(check("journalctl -b -1:\n" + line + "And today again\n" + line).findings(),
+            std::string(active) + "\n" + history);
+}
+
 }  // namespace
 }  // namespace gpuvigil::test

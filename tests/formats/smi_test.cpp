@@ -319,5 +319,10 @@ TEST(Exporter, ItsXid154DoesNotSayWhatIsAsked) {
   EXPECT_EQ(check("DCGM_FI_DEV_XID_ERRORS{gpu=\"0\"} 154\n").findings(), "GPU 0 xid/154 warning inspect");
 }
 
+TEST(Csv, TheCommandMayFollowProse) {
+  EXPECT_EQ(check("I ran this\nnvidia-smi --query-gpu=index,temperature.gpu --format=csv,noheader\n0, 99\n").status(),
+            Status::warning);
+}
+
 }  // namespace
 }  // namespace gpuvigil::test
