@@ -64,8 +64,7 @@ class ExporterParser final : public Parser {
   bool feed(const Line& line, Output& out) override {
     if (!line.text.starts_with("DCGM_FI_") && !line.text.starts_with("DCGM_EXP_")) return false;
     const auto series = parse_series(line.text);
-    // No working clock is below 100 MHz, so such a last value has lost digits, and would look like a slow GPU.
-    if (!series || (line.cut && series->name.ends_with("_CLOCK") && series->value.size() < 3)) {
+    if (!series || (line.cut && series->name.ends_with("_CLOCK") && too_short_for_a_clock(series->value))) {
       if (!hosts_.empty())
         out.warn(line.number, line.cut ? "the scrape breaks off in this line" : "cannot read this series");
       return false;

@@ -213,9 +213,9 @@ class CsvParser final : public Parser {
     }
     const std::string_view unit = info(column.spelling->field).unit;
     if (unit == "C" || unit == "x" || cell.ends_with(unit)) return false;  // The CSV prints no C or x.
-    // Without units, only what would be judged and cannot be whole: no clock is below 100, and a limit has decimals.
-    const bool judged = unit == "MHz" || column.spelling->field == Field::power_limit_watts;
-    return has_units_ || (judged && cell.size() < 3);
+    if (has_units_) return true;
+    if (unit == "MHz") return too_short_for_a_clock(cell);
+    return column.spelling->field == Field::power_limit_watts && cell.size() < 3;  // A limit has decimals.
   }
 
   static bool checkable(const Column& column) {

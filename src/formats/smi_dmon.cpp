@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "formats/gpu_builder.hpp"
+#include "formats/values.hpp"
 #include "model/text.hpp"
 
 namespace gpuvigil::formats {
@@ -19,10 +20,9 @@ class DmonParser final : public Parser {
     const auto cells = cells_of(line.text);
     GpuBuilder builder;
     if (cells.size() <= gpu_column_ || !builder.set_label(Label::index, cells[gpu_column_])) return false;
-    // No clock is below 100 MHz, so such a last cell has lost digits.
     const bool ends_in_clock = columns_.back() != nullptr && info(columns_.back()->field).unit == "MHz";
-    if (line.cut &&
-        (cells.size() < columns_.size() || (ends_in_clock && cells.back().size() < 3 && cells.back() != "-"))) {
+    if (line.cut && (cells.size() < columns_.size() ||
+                     (ends_in_clock && too_short_for_a_clock(cells.back()) && cells.back() != "-"))) {
       out.warn(line.number, "the dmon output breaks off in this row");
       return true;
     }
@@ -57,7 +57,6 @@ class DmonParser final : public Parser {
 
   std::vector<const Spelling*> columns_;
   size_t gpu_column_ = 0;
-
   Observation sample_;
 };
 

@@ -17,6 +17,10 @@ std::optional<double> parse_quantity(std::string_view text, std::string_view uni
 // A value or a reason for none, without evidence. Empty if the text is neither.
 std::optional<Reading> parse_reading(Field field, std::string_view text);
 
+// For a clock's digits at the very end of an input that has no last newline. Only a power brake takes a clock below
+// 100 MHz, so fewer than three are more likely cut than whole, and would look like a slow GPU.
+constexpr bool too_short_for_a_clock(std::string_view digits) { return digits.size() < 3; }
+
 // The leading version of "610.57.04 [Deprecated...]". Empty if there is none.
 std::string_view parse_version(std::string_view text);
 

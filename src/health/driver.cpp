@@ -69,8 +69,7 @@ void run(Check& check) {
 extern const Rule driver_rule{.name = "driver",
                               .meaning =
                                   "The NVIDIA driver could not be asked, so no GPU could be judged and the status is "
-                                  "unknown. It is "
-                                  "critical only if the driver names a failed GPU as the reason.",
+                                  "unknown. It is critical only if the driver names a failed GPU as the reason.",
                               .cause =
                                   "No driver is installed or loaded, the library and the kernel module are of "
                                   "different versions, or this process lacks permission.",

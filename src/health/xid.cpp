@@ -26,6 +26,10 @@ struct Xid {
 // The first is the cause.
 using Incident = std::vector<Xid>;
 
+bool withdraws_request(const Event& event) {
+  return event.key.code == 154 && event.key.subcode == recovery_none && !event.key.detail;
+}
+
 bool happened_before(const Moment& a, const Moment& b) {
   const double gap = seconds_between(a, b).value_or(0);
   return gap != 0 ? gap > 0 : a.line < b.line;
@@ -49,8 +53,8 @@ bool belongs_to(const Xid& xid, const Incident& incident, const Settings& settin
   const Xid& cause = incident.front();
   // A fault from before a likely reboot must not absorb one from after it.
   if ((xid.event->boot == Event::Boot::doubtful) != (cause.event->boot == Event::Boot::doubtful)) return false;
-  // A broken GPU goes on tearing down channels for hours.
   if (xid.code() == 45 && xid.event->key.subcode == cause.code()) return true;
+  // A broken GPU goes on tearing down channels for hours.
   if (xid.follows() && xid.code() != 43 && cause.judgement.response.severity > Severity::info) return true;
   return std::ranges::any_of(incident, [&](const Xid& member) {
     return member.code() == xid.code() || overlap(*member.event, *xid.event, settings.incident_seconds);
@@ -103,8 +107,7 @@ void report(Check& check, const Incident& incident) {
                                         lines > 1 ? ", " + counted(lines, "line") : ""));
   }
 
-  if (cause.code() == 154 && cause.event->key.subcode == recovery_none && !cause.event->key.detail)
-    finding.active = false;
+  if (withdraws_request(*cause.event)) finding.active = false;
 }
 
 using XidsByGpu = std::map<const Gpu*, std::vector<Xid>>;
@@ -117,7 +120,7 @@ void keep_last_request(std::vector<Xid>& xids) {
   }
   std::erase_if(xids, [&](const Xid& xid) { return xid.code() == 154 && xid.event != last; });
   // A withdrawal is no part of any fault.
-  if (xids.size() > 1 && last != nullptr && last->key.subcode == recovery_none && !last->key.detail) {
+  if (xids.size() > 1 && last != nullptr && withdraws_request(*last)) {
     std::erase_if(xids, [&](const Xid& xid) { return xid.event == last; });
   }
 }

@@ -46,7 +46,8 @@ void SourceReader::feed(std::string_view text, uint64_t number, bool cut) {
 }
 
 void SourceReader::feed_clean(std::string_view text, uint64_t number, bool cut) {
-  Line line = make_line(strip_quoting(text), number, cut);
+  const std::string_view unquoted = strip_quoting(text);
+  Line line = make_line(unquoted, number, cut);
   if (line.text.empty()) return;
   if (!wrapped_.empty()) {
     const std::string start = std::exchange(wrapped_, {});
@@ -64,7 +65,7 @@ void SourceReader::feed_clean(std::string_view text, uint64_t number, bool cut) 
     }
   }
   const bool carried = log.carrier != LogLine::Carrier::none;
-  if (!carried && follow_context(line, strip_quoting(text).size() != text.size())) return;
+  if (!carried && follow_context(line, unquoted.size() != text.size())) return;
   // Mail wraps long lines, and may do so before an Xid's number.
   if (!cut && line.text.size() < 1024 &&
       (line.text.ends_with("NVRM: Xid") || (line.text.ends_with("):") && line.text.contains("NVRM: Xid (")))) {
