@@ -359,5 +359,21 @@ TEST_F(Live, AnIgnoredCardsLogLinesAreIgnoredToo) {
   EXPECT_EQ(findings(), "");
 }
 
+TEST_F(Live, TheFailureFlagConfirmsAnXid64) {
+  const std::string log = root.write("log", xid_line(9, "1a", "64, Row remapping failure"));
+  run("h100", "", {"--kernel-log", log});
+  EXPECT_EQ(findings(), "0 xid/64 reset-gpu");
+  run("h100", "[0]\nremapped_rows = 0 1 0 1", {"--kernel-log", log});
+  EXPECT_EQ(at("gpus/0/action"), "replace-gpu");
+}
+
+TEST_F(Live, SysfsRemembersAFatalPcieErrorThatTheLogHasLost) {
+  plug_in(0);
+  root.write("sys/bus/pci/devices/0000:1a:00.0/aer_dev_fatal", "DLP 0\nSDES 2\nTOTAL_ERR_FATAL 2\n");
+  run("geforce");
+  EXPECT_EQ(findings(), "0 pcie-aer/fatal inspect");
+  EXPECT_EQ(at("gpus/0/readings/pcie_aer_fatal"), "2");
+}
+
 }  // namespace
 }  // namespace gpuvigil::test
