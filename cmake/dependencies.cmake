@@ -11,16 +11,22 @@ static_library(RE2 re2)
 static_library(PUGIXML pugixml)
 static_library(BOOST_JSON boost_json)
 static_library(PROTOBUF_LITE protobuf-lite)
+static_library(NGHTTP2 nghttp2)
 
 add_library(fmt STATIC cmake/fmt_library.cpp)
 
 find_program(PROTOC protoc REQUIRED)
 set(generated ${CMAKE_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-add_custom_command(
-  OUTPUT ${generated}/wire/helper.pb.cc ${generated}/wire/helper.pb.h
-  COMMAND ${PROTOC} -I ${CMAKE_SOURCE_DIR}/src --cpp_out=${generated} wire/helper.proto
-  DEPENDS src/wire/helper.proto)
-add_library(messages STATIC ${generated}/wire/helper.pb.cc)
+file(GLOB_RECURSE protos RELATIVE ${CMAKE_SOURCE_DIR}/src CONFIGURE_DEPENDS src/*.proto)
+foreach(proto ${protos})
+  string(REPLACE .proto .pb stem ${generated}/${proto})
+  add_custom_command(
+    OUTPUT ${stem}.cc ${stem}.h
+    COMMAND ${PROTOC} -I ${CMAKE_SOURCE_DIR}/src --cpp_out=${generated} ${proto}
+    DEPENDS src/${proto} src/wire/model.proto)
+  list(APPEND message_sources ${stem}.cc)
+endforeach()
+add_library(messages STATIC ${message_sources})
 target_include_directories(messages SYSTEM PUBLIC ${generated})
 target_link_libraries(messages PUBLIC PROTOBUF_LITE)

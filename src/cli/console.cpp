@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 
@@ -21,6 +22,16 @@ bool print_result(std::string_view text) {
   if (os::write_all(STDOUT_FILENO, text) || errno == EPIPE) return true;
   complain("cannot write the result: " + os::last_error());
   return false;
+}
+
+int exit_status(Status status) {
+  constexpr std::array by_status{0, exit_unknown, 1, 2};
+  return by_status.at(static_cast<size_t>(status));
+}
+
+int give_up(const Error& error) {
+  complain(error.message);
+  return exit_unknown;
 }
 
 void complain(std::string_view message) {

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <vector>
-
 #include "cli/commands.hpp"
-#include "model/input_problem.hpp"
-#include "model/observation.hpp"
+#include "engine/verdict.hpp"
 
 namespace gpuvigil::cli {
 
-// This machine: NVML, the kernel log and sysfs. Trouble with a --kernel-log file is added to `problems`.
-Observation observe_machine(const CheckOptions& options, const config::Config& config,
-                            std::vector<InputProblem>& problems);
+// This machine: NVML, the kernel log and sysfs, and what its agent knows if it has one.
+engine::Report check_machine(const CheckOptions& options, const config::Config& config);
 
 }  // namespace gpuvigil::cli

@@ -1,92 +1,252 @@
 // The command line. This is the only file that includes CLI11.
 #include <CLI/CLI.hpp>
+#include <malloc.h>
 
 #include <csignal>
 
+#include "agent/store.hpp"
 #include "cli/commands.hpp"
+#include "cli/exporter_flags.hpp"
+#include "host/machine.hpp"
+#include "model/text.hpp"
+#include "nvml/sampling_helper.hpp"
 
 namespace {
 
 using namespace gpuvigil;
 
-void describe_check(CLI::App& check, cli::CheckOptions& options, std::string& fail_on) {
-  check
-      .add_option("input", options.inputs,
-                  "Files or folders of saved output, or - for standard input. With none, this machine is checked")
-      ->type_name("PATH");
-  check.add_flag("--json", options.json, "Print the result as JSON");
-  check.add_option("--fail-on", fail_on, "Exit 0 for any status milder than this: critical, warning or unknown")
-      ->check(CLI::IsMember({"unknown", "warning", "critical"}).description(""))
-      ->type_name("LEVEL");
-  check.add_option("--kernel-log", options.kernel_log, "Read this file in place of /dev/kmsg")->type_name("PATH");
-  check.add_option("--host-root", options.host_root, "Where the host's /sys, /proc and /dev are mounted")
-      ->check(CLI::ExistingDirectory.description(""))
+// What the command line said. Commands share the members that mean the same.
+struct Arguments {
+  std::string config;
+  std::string data_dir;
+  std::string host_root = "/";
+  std::string kernel_log;
+  std::optional<double> timeout;
+  bool json = false;
+  std::vector<std::string> words;
+  std::string target;
+  std::string fail_on = "unknown";
+  double interval = 1;
+  double release_seconds = 300;
+  bool once = false;
+  std::map<std::string_view, std::string> exporter;
+
+  std::filesystem::path state_folder() const {
+    return data_dir.empty() ? std::filesystem::path(host_root) / agent::usual_data_dir
+                            : std::filesystem::path(data_dir);
+  }
+};
+
+void add_common(CLI::App& command, Arguments& arguments) {
+  command
+      .add_option("--config", arguments.config,
+                  std::string("The TOML configuration (") + config::default_path + ", if it exists)")
+      ->type_name("FILE");
+  command
+      .add_option("--data-dir", arguments.data_dir,
+                  std::string("Where the agent keeps its state (/") + agent::usual_data_dir + ")")
       ->type_name("DIR");
-  check
-      .add_option("--timeout", options.timeout_seconds,
-                  "How long a call to the driver may take before its GPU counts as hung (3.5)")
-      ->check(CLI::Range(0.1, 3600.0).description(""))
-      ->type_name("SECONDS");
-  check.footer("Exit status: 0 ok, 1 warning, 2 critical, 3 unknown or unusable input.");
 }
 
-int run(int argc, char** argv) {
+CLI::App& add_command(CLI::App& parent, const char* name, const char* purpose, const std::string& footer,
+                      Arguments& arguments, bool reports = true) {
+  CLI::App& command = *parent.add_subcommand(name, purpose);
+  command.footer(footer);
+  if (reports) command.add_flag("--json", arguments.json, "Print the result as JSON");
+  add_common(command, arguments);
+  return command;
+}
+
+void add_machine(CLI::App& command, Arguments& arguments, const std::string& usual_timeout) {
+  command.add_option("--kernel-log", arguments.kernel_log, "Read this file in place of /dev/kmsg")->type_name("PATH");
+  command.add_option("--host-root", arguments.host_root, "Where the host's /sys, /proc and /dev are mounted")
+      ->check(CLI::ExistingDirectory.description(""))
+      ->type_name("DIR");
+  command
+      .add_option_function<double>(
+          "--timeout", [&arguments](double seconds) { arguments.timeout = seconds; },
+          "How long a call to the driver may take before its GPU counts as hung (" + usual_timeout + ")")
+      ->check(CLI::Range(0.1, 3600.0).description(""))
+      ->type_name("SECONDS");
+}
+
+void add_exporter_flags(CLI::App& command, Arguments& arguments) {
+  for (const cli::ExporterFlag& flag : cli::exporter_flags()) {
+    const std::string names =
+        (flag.letter != 0 ? std::string{'-', flag.letter, ','} : "") + "--" + std::string(flag.name);
+    CLI::Option* option =
+        flag.value.empty() ? command.add_flag(names) : command.add_option(names)->type_name(std::string(flag.value));
+    option->description(std::string(flag.help))
+        ->group(flag.support == cli::ExporterFlag::Support::yes
+                    ? "Metrics, with dcgm-exporter's flags and environment variables"
+                    : "")
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
+        ->each([&arguments, name = flag.name](const std::string& value) { arguments.exporter[name] = value; });
+  }
+}
+
+void add_check(CLI::App& app, Arguments& arguments) {
+  CLI::App& check = add_command(app, "check", "Give a verdict and a next step for every GPU, live or from saved output",
+                                "Exit status: 0 ok, 1 warning, 2 critical, 3 unknown or unusable input.", arguments);
+  check
+      .add_option(
+          "input", arguments.words,
+          "Files or folders of saved output or recordings, or - for standard input. With none, this machine is checked")
+      ->type_name("PATH");
+  check
+      .add_option("--fail-on", arguments.fail_on,
+                  "Exit 0 for any status milder than this: critical, warning or unknown")
+      ->check(CLI::IsMember({"unknown", "warning", "critical"}).description(""))
+      ->type_name("LEVEL");
+  add_machine(check, arguments, "3.5");
+}
+
+void add_agent(CLI::App& app, Arguments& arguments) {
+  CLI::App& agent = add_command(app, "agent", "Watch the GPUs, judge their health, and serve dcgm-exporter's metrics",
+                                "Example: sudo gpuvigil agent -k -f counters.csv", arguments, false);
+  agent.require_subcommand(0, 1);
+  add_machine(agent, arguments, "10");
+  add_exporter_flags(agent, arguments);
+  add_command(agent, "release", "Have the running agent let go of the GPUs, for a reset or a driver reload",
+              "Example: sudo gpuvigil agent release && sudo nvidia-smi --gpu-reset -i 3", arguments)
+      .add_option("--for", arguments.release_seconds, "When it takes them up again, if it sees no reset (300)")
+      ->check(CLI::Range(0.1, 86400.0).description(""))
+      ->type_name("SECONDS");
+  add_command(agent, "resume", "Have it take the GPUs up again now", "", arguments);
+  add_command(agent, "record-reset", "Tell it that GPUs were reset, which closes their earlier faults",
+              "Example: sudo gpuvigil agent record-reset 3", arguments)
+      .add_option("gpu", arguments.words, "An index, a UUID or a PCI address, or all")
+      ->required()
+      ->type_name("");
+  add_command(agent, "accept", "Accept that the node has fewer GPUs, or forget a GPU's returning faults",
+              "Example: sudo gpuvigil agent accept", arguments)
+      .add_option("gpu", arguments.words,
+                  "The GPU whose faults are to be forgotten. With none, the number of GPUs is accepted")
+      ->type_name("");
+  add_command(agent, "reload", "Have it read its configuration and counters again", "", arguments);
+}
+
+void add_commands(CLI::App& app, Arguments& arguments) {
+  add_common(app, arguments);
+  add_check(app, arguments);
+  add_command(app, "explain", "Give the meaning, cause and remedy of a rule or an error code", "", arguments)
+      .add_option("topic", arguments.words,
+                  "xid CODE, sxid CODE, a rule's name, or xids for all codes. With none, the rules are listed")
+      ->type_name("");
+  CLI::App& top = add_command(app, "top", "Show the GPUs, their workloads and the findings, live",
+                              "Keys: q quits, h shows other history, the arrows scroll.", arguments);
+  top.add_option("--interval", arguments.interval, "Seconds between samples (1)")
+      ->check(CLI::Range(0.1, 3600.0).description(""))
+      ->type_name("SECONDS");
+  top.add_flag("--once", arguments.once, "Print one screen and exit, as it does when its output is no terminal");
+  add_machine(top, arguments, "10");
+  add_agent(app, arguments);
+  add_command(app, "record", "Save the running agent's last ten minutes, for check to replay",
+              "Example: sudo gpuvigil record incident.gvr", arguments)
+      .add_option("file,-o,--output", arguments.target,
+                  "A new file, a folder, or - for standard output. With none, a file in this folder")
+      ->type_name("PATH");
+  CLI::App& compare =
+      add_command(app, "compare-exporter",
+                  "List what a dcgm-exporter on this node serves that the agent would not, or would serve otherwise",
+                  "Pass the flags that the agent is to have. Exit status: 0 the same, 1 different, 3 not compared.\n"
+                  "Example: gpuvigil compare-exporter http://localhost:9400/metrics -k",
+                  arguments);
+  compare.add_option("url", arguments.target, "The exporter, or a file that holds a scrape of it")
+      ->required()
+      ->type_name("");
+  add_machine(compare, arguments, "10");
+  add_exporter_flags(compare, arguments);
+}
+
+agent::WatchOptions watch_options(const Arguments& arguments) {
+  const char* node = std::getenv("NODE_NAME");
+  const std::filesystem::path root = arguments.host_root;
+  return {.interval = arguments.interval,
+          .timeout = arguments.timeout.value_or(10),
+          .host_root = root,
+          .kernel_log = arguments.kernel_log,
+          .node_name = node != nullptr && *node != '\0' ? node : host::host_name(),
+          .kubelet = {.socket = root / kubernetes::usual_socket}};
+}
+
+int run_as_exporter(const std::string& command, const Arguments& arguments) {
+  agent::AgentOptions options{.watch = watch_options(arguments),
+                              .version = GPUVIGIL_VERSION,
+                              .data_dir = arguments.state_folder(),
+                              .config_path = arguments.config};
+  const auto applied =
+      cli::apply_exporter_flags(arguments.exporter, options, [](const std::string& line) { cli::complain(line); });
+  if (!applied) return cli::give_up(applied.error());
+  return command == "agent" ? cli::run_agent(options)
+                            : cli::run_compare_exporter(arguments.target, options, arguments.json);
+}
+
+int dispatch(const CLI::App& chosen, const Arguments& arguments) {
+  const std::string& command = chosen.get_name();
+  if (const auto inner = chosen.get_subcommands(); !inner.empty()) {
+    const std::string& order = inner.front()->get_name();
+    return cli::run_agent_command(
+        arguments.state_folder(), order,
+        order == "release" ? std::to_string(arguments.release_seconds) : join(arguments.words, ","), arguments.json);
+  }
+  if (command == "record") return cli::run_record(arguments.state_folder(), arguments.target, arguments.json);
+  if (command == "agent" || command == "compare-exporter") return run_as_exporter(command, arguments);
+
+  const auto config = config::load(arguments.config);
+  if (!config) return cli::give_up(config.error());
+  if (command == "explain") return cli::run_explain(arguments.words, arguments.json, *config);
+  if (command == "top")
+    return cli::run_top({watch_options(arguments), arguments.state_folder(), arguments.once, arguments.json}, *config);
+  return cli::run_check(
+      {.inputs = arguments.words,
+       .kernel_log = arguments.kernel_log,
+       .host_root = arguments.host_root,
+       .data_dir = arguments.state_folder(),
+       .timeout_seconds = arguments.timeout.value_or(3.5),
+       .fail_on = static_cast<Status>(std::ranges::find(status_names, arguments.fail_on) - status_names.begin()),
+       .json = arguments.json,
+       .config_named = !arguments.config.empty()},
+      *config);
+}
+
+int run(std::vector<std::string> words) {
   CLI::App app("Says which NVIDIA GPU is sick or slow, shows the evidence, and says what to do.", "gpuvigil");
   app.set_version_flag("--version", "gpuvigil " GPUVIGIL_VERSION);
   app.require_subcommand(0, 1);
-  std::string config_path;
-  std::string data_dir;
-  cli::CheckOptions options;
-  std::string fail_on = "unknown";
-  std::vector<std::string> topic;
+  Arguments arguments;
+  add_commands(app, arguments);
 
-  CLI::App& check =
-      *app.add_subcommand("check", "Give a verdict and a next step for every GPU, live or from saved output");
-  describe_check(check, options, fail_on);
-  CLI::App& explain = *app.add_subcommand("explain", "Give the meaning, cause and remedy of a rule or an error code");
-  explain
-      .add_option("topic", topic,
-                  "xid CODE, sxid CODE, a rule's name, or xids for all codes. With none, the rules are listed")
-      ->type_name("");
-  explain.add_flag("--json", options.json, "Print the result as JSON");
-  for (CLI::App* command : {&app, &check, &explain}) {
-    command
-        ->add_option("--config", config_path,
-                     std::string("The TOML configuration (") + config::default_path + ", if it exists)")
-        ->type_name("FILE");
-    command->add_option("--data-dir", data_dir, "Where state is kept. check and explain keep none")->type_name("DIR");
-  }
-
+  const auto exporter = std::ranges::find_if(
+      words, [](const std::string& word) { return word == "agent" || word == "compare-exporter"; });
+  std::transform(exporter, words.end(), exporter, cli::usual_form);
+  std::ranges::reverse(words);
   try {
-    app.parse(argc, argv);
+    app.parse(words);
   } catch (const CLI::Success& done) {
     return app.exit(done);
   } catch (const CLI::ParseError& error) {
-    cli::complain(std::string(error.what()) + ". See gpuvigil --help");
-    return cli::exit_unknown;
+    return cli::give_up({std::string(error.what()) + ". See gpuvigil --help"});
   }
-  if (!check.parsed() && !explain.parsed()) {
+  if (app.get_subcommands().empty()) {
     std::cerr << app.help();
     return cli::exit_unknown;
   }
-
-  const auto config = config::load(config_path);
-  if (!config) {
-    cli::complain(config.error().message);
-    return cli::exit_unknown;
-  }
-  options.fail_on = static_cast<Status>(std::ranges::find(status_names, fail_on) - status_names.begin());
-  return check.parsed() ? cli::run_check(options, *config) : cli::run_explain(topic, options.json, *config);
+  return dispatch(*app.get_subcommands().front(), arguments);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
+  // A limit on the size of files is then a failed write, like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  // Threads here are few and mostly asleep, and each arena would keep memory of its own.
+  mallopt(M_ARENA_MAX, 1);
+  if (argc == 2 && std::string_view(argv[1]) == nvml::sampling_helper_argument) nvml::run_sampling_helper();
   try {
-    return run(argc, argv);
+    return run({argv + 1, argv + argc});
   } catch (const std::exception& error) {
-    cli::complain(std::string("internal error: ") + error.what());
-    return cli::exit_unknown;
+    return cli::give_up({std::string("internal error: ") + error.what()});
   }
 }

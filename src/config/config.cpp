@@ -15,8 +15,6 @@
 namespace gpuvigil::config {
 namespace {
 
-constexpr size_t largest_file = size_t{1} << 20U;
-
 // Reported the way toml++ reports bad syntax, and caught with it in parse().
 [[noreturn]] void reject(const toml::source_region& where, const std::string& message) {
   throw toml::parse_error(message.c_str(), where);
@@ -39,6 +37,15 @@ Enum choose(const toml::node& value, const std::array<std::string_view, Size>& n
   return static_cast<Enum>(found - names.begin());
 }
 
+double read_number(const toml::key& key, const toml::node& value, double lowest, double highest) {
+  const double number = value.is_number() ? value.value_or(highest + 1) : highest + 1;
+  const bool in_range = number >= lowest && number <= highest;
+  if (!in_range)
+    reject(value.source(), fmt::format("{} must be a number from {:.0f} to {:.0f}, without quotes or unit", key.str(),
+                                       lowest, highest));
+  return number;
+}
+
 void read_thresholds(const toml::table& table, health::Settings& settings) {
   const auto thresholds = health::all_thresholds();
   for (const auto& [key, value] : table) {
@@ -48,12 +55,14 @@ void read_thresholds(const toml::table& table, health::Settings& settings) {
       for (const health::Threshold& threshold : thresholds) keys.emplace_back(threshold.key);
       reject_key(key, " in [thresholds]", join(keys, ", "));
     }
-    const double number = value.is_number() ? value.value_or(known->highest + 1) : known->highest + 1;
-    const bool in_range = number >= known->lowest && number <= known->highest;
-    if (!in_range)
-      reject(value.source(), fmt::format("{} must be a number from {:.0f} to {:.0f}, without quotes or unit", key.str(),
-                                         known->lowest, known->highest));
-    settings.*known->member = number;
+    settings.*known->member = read_number(key, value, known->lowest, known->highest);
+  }
+}
+
+void read_agent(const toml::table& table, Config& config) {
+  for (const auto& [key, value] : table) {
+    if (key != "recordings_mib") reject_key(key, " in [agent]", "recordings_mib");
+    config.recordings_mib = read_number(key, value, 0, 1e6);
   }
 }
 
@@ -92,19 +101,6 @@ std::set<PciAddress> read_addresses(const toml::node& value) {
   return addresses;
 }
 
-Result<std::string> read_text(const std::string& path) {
-  auto stream = os::TextStream::open(path);
-  if (!stream) return std::unexpected(stream.error());
-  std::string text;
-  for (std::array<char, 4096> buffer{}; text.size() <= largest_file;) {
-    const auto size = stream->read(buffer);
-    if (!size) return std::unexpected(size.error());
-    if (*size == 0) return text;
-    text.append(buffer.data(), *size);
-  }
-  return fail("it is larger than 1 MiB");
-}
-
 }  // namespace
 
 Result<Config> parse(std::string_view toml, const std::string& source) {
@@ -121,10 +117,12 @@ Result<Config> parse(std::string_view toml, const std::string& source) {
         read_thresholds(table_of(key, value), config.health);
       } else if (key == "xid") {
         read_xids(table_of(key, value), config.health);
+      } else if (key == "agent") {
+        read_agent(table_of(key, value), config);
       } else if (key == "ignore_pci") {
         config.ignore_pci = read_addresses(value);
       } else {
-        reject_key(key, "", "ignore_pci, [thresholds], [xid]");
+        reject_key(key, "", "ignore_pci, [thresholds], [xid], [agent]");
       }
     }
     return config;
@@ -133,10 +131,22 @@ Result<Config> parse(std::string_view toml, const std::string& source) {
   }
 }
 
+std::string as_toml(const health::Settings& settings) {
+  std::string text = "[thresholds]\n";
+  for (const health::Threshold& threshold : health::all_thresholds())
+    text += fmt::format("{} = {}\n", threshold.key, settings.*threshold.member);
+  for (const auto& [code, chosen] : settings.xids) {
+    text += fmt::format("[xid.{}]\n", code);
+    if (chosen.action) text += fmt::format("action = \"{}\"\n", name(*chosen.action));
+    if (chosen.severity) text += fmt::format("severity = \"{}\"\n", name(*chosen.severity));
+  }
+  return text;
+}
+
 Result<Config> load(const std::string& path) {
   if (path.empty() && access(default_path, F_OK) != 0) return Config{};
   const std::string source = path.empty() ? default_path : path;
-  const auto text = read_text(source);
+  const auto text = os::read_text(source);
   if (!text) return fail(fmt::format("{}: cannot read the configuration: {}", source, text.error().message));
   return parse(*text, source);
 }

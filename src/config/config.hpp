@@ -12,12 +12,16 @@ namespace gpuvigil::config {
 struct Config {
   health::Settings health;
   std::set<PciAddress> ignore_pci;  // Cards on the bus that the driver is not meant to run.
+  double recordings_mib = 64;       // The disk that the agent's recordings may take.
 };
 
 inline constexpr const char* default_path = "/etc/gpuvigil/config.toml";
 
 // Errors start with "source:line: ". An unknown key is one.
 Result<Config> parse(std::string_view toml, const std::string& source);
+
+// Text that parse() turns into the same settings.
+std::string as_toml(const health::Settings& settings);
 
 // With an empty path, it reads the default file if there is one.
 Result<Config> load(const std::string& path);

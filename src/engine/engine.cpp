@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/fold.hpp"
-#include "engine/next_steps.hpp"
+#include "engine/conclude.hpp"
 #include "stragglers/slow_clock.hpp"
 
 namespace gpuvigil::engine {
@@ -13,31 +12,10 @@ namespace {
 
 using health::Rule;
 
-bool same_key(const Finding& a, const Finding& b) {
-  return a.rule == b.rule && a.code == b.code && (a.gpu && b.gpu ? same_gpu(*a.gpu, *b.gpu) : !a.gpu && !b.gpu);
-}
-
 // An earlier sample may have known the GPU by fewer labels, or only by its place.
 const Gpu* locate(const Observation& node, const GpuId& id) {
   const Gpu* gpu = node.find(id);
   return gpu == nullptr && id.anonymous() && id.position < node.gpus.size() ? &node.gpus[id.position] : gpu;
-}
-
-void add_steps_and_processes(Finding& finding, const Observation& node) {
-  if (!finding.active) {
-    finding.steps.clear();
-    return;
-  }
-  const Gpu* gpu = finding.gpu ? node.find(*finding.gpu) : nullptr;
-  // A rule's own steps say how to look. A repair has the same steps whatever calls for it.
-  if (finding.steps.empty() || finding.action >= Action::reset_gpu) {
-    std::ranges::copy(steps_for(finding.action, gpu), std::back_inserter(finding.steps));
-  }
-  if (finding.severity == Severity::info || finding.action == Action::restart_app) return;
-  for (const Gpu& affected : node.gpus) {
-    if (&affected != gpu && (gpu != nullptr || finding.action < Action::reset_gpu)) continue;
-    for (const Process& process : affected.processes) note_process(finding.processes, process);
-  }
 }
 
 }  // namespace
@@ -49,6 +27,11 @@ const std::vector<const Rule*>& all_rules() {
     return list;
   }();
   return rules;
+}
+
+const Rule* find_rule(std::string_view name) {
+  const auto found = std::ranges::find(all_rules(), name, &Rule::name);
+  return found == all_rules().end() ? nullptr : *found;
 }
 
 void Engine::add_earlier_sample(size_t series, const Observation& sample, bool known_later) {
@@ -114,11 +97,7 @@ NodeReport Engine::judge(Observation node, std::span<const size_t> series) const
   for (const size_t id : series) {
     if (const auto found = series_.find(id); found != series_.end()) add_history(found->second, report);
   }
-  fold_consequences(report.findings, settings_);
-  for (Finding& finding : report.findings) add_steps_and_processes(finding, report.node);
-  std::ranges::stable_sort(report.findings, std::greater{}, [](const Finding& finding) {
-    return std::tuple(finding.active, status_of(finding), finding.severity, finding.action);
-  });
+  conclude(report.findings, report.node, settings_);
   return report;
 }
 

@@ -11,6 +11,9 @@ namespace gpuvigil::engine {
 
 const std::vector<const health::Rule*>& all_rules();
 
+// Null for a rule that this version lacks.
+const health::Rule* find_rule(std::string_view name);
+
 // Runs the rules. It keeps the findings of earlier samples, and not the samples, so a looped input of any length fits.
 class Engine {
  public:

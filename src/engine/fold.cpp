@@ -69,6 +69,7 @@ void absorb(Finding& cause, const Finding& effect) {
   }
   if (!cause.summary.starts_with(effect.summary))
     cause.notes.push_back(fmt::format("Same incident: {}{}.", effect.gpu ? "it " : "", effect.summary));
+
   if (!effect.evidence.empty()) health::cite(cause, effect.evidence.front());
   for (const Process& process : effect.processes) note_process(cause.processes, process);
 }

@@ -9,10 +9,11 @@ namespace {
 
 Step save_evidence() { return {"Save the evidence first", "sudo nvidia-bug-report.sh"}; }
 
-std::vector<Step> reset_steps(const Gpu* gpu) {
+std::vector<Step> reset_steps(const Gpu* gpu, bool watched) {
   const std::string device = gpu != nullptr && gpu->minor_number ? std::to_string(*gpu->minor_number) : "*";
   std::vector<Step> steps{{"Stop everything that holds the GPU, monitors and nvidia-persistenced too",
                            "sudo fuser -v /dev/nvidia" + device}};
+  if (watched) steps.insert(steps.begin(), {"Have the agent let go of the GPUs", "sudo gpuvigil agent release"});
   if (gpu == nullptr) {
     steps.push_back({"Stop Fabric Manager, then reset all GPUs and switches",
                      "sudo systemctl stop nvidia-fabricmanager && sudo nvidia-smi --gpu-reset; sudo systemctl start "
@@ -24,13 +25,17 @@ std::vector<Step> reset_steps(const Gpu* gpu) {
     steps.push_back({gpu->mig_instances.empty() ? "Reset it" : "Reset it, which also removes its MIG instances",
                      "sudo nvidia-smi --gpu-reset" + health::smi_selector(gpu->id)});
   }
+  if (watched && (gpu == nullptr || gpu->id.pci)) {
+    steps.push_back({"If the agent has not noticed the reset, tell it",
+                     "sudo gpuvigil agent record-reset " + (gpu == nullptr ? "all" : to_string(*gpu->id.pci))});
+  }
   steps.push_back({"If the reset is refused, as it is in many virtual machines, reboot", "sudo systemctl reboot"});
   return steps;
 }
 
 }  // namespace
 
-std::vector<Step> steps_for(Action action, const Gpu* gpu) {
+std::vector<Step> steps_for(Action action, const Gpu* gpu, bool watched) {
   switch (action) {
     case Action::none: return {};
     case Action::watch: return {{"Nothing for now. See whether it comes back", "sudo gpuvigil check"}};
@@ -38,7 +43,7 @@ std::vector<Step> steps_for(Action action, const Gpu* gpu) {
       return {{"Restart the program. The GPU can stay in service"},
               {"If the same program fails again, look for its bug", "compute-sanitizer PROGRAM"}};
     case Action::inspect: return {{"Collect a report, and have the hardware looked at", "sudo nvidia-bug-report.sh"}};
-    case Action::reset_gpu: return reset_steps(gpu);
+    case Action::reset_gpu: return reset_steps(gpu, watched);
     case Action::reboot_node:
       return {save_evidence(),
               {"Move the jobs off the node, then reboot it", "sudo systemctl reboot"},

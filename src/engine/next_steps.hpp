@@ -6,7 +6,7 @@
 
 namespace gpuvigil::engine {
 
-// The steps that carry out an action. `gpu` is null for the node as a whole.
-std::vector<Step> steps_for(Action action, const Gpu* gpu);
+// The steps that carry out an action. `gpu` is null for the node as a whole. `watched` says that an agent runs there.
+std::vector<Step> steps_for(Action action, const Gpu* gpu, bool watched);
 
 }  // namespace gpuvigil::engine

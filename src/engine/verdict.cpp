@@ -18,19 +18,19 @@ Status status_of(const Finding& finding) {
   return finding.severity == Severity::critical ? Status::critical : Status::warning;
 }
 
-Verdict verdict_of(const NodeReport& report, const Gpu& gpu) {
-  Verdict verdict{.status = gpu.outage ? Status::unknown : Status::ok};
+Verdict verdict_of(const std::vector<Finding>& findings, const Gpu& gpu) {
+  Verdict verdict{.status = gpu.outage || gpu.stale ? Status::unknown : Status::ok};
   const bool was_read = !gpu.outage && gpu.value(Field::temperature_celsius);
-  for (const Finding& finding : report.findings) {
+  for (const Finding& finding : findings) {
     if (finding.gpu == gpu.id) worsen(verdict, finding);
     if (!finding.gpu && finding.blinds && !was_read) verdict.status = std::max(verdict.status, Status::unknown);
   }
   return verdict;
 }
 
-Verdict verdict_of(const NodeReport& report) {
+Verdict verdict_of(const std::vector<Finding>& findings) {
   Verdict verdict;
-  for (const Finding& finding : report.findings) worsen(verdict, finding);
+  for (const Finding& finding : findings) worsen(verdict, finding);
   return verdict;
 }
 

@@ -27,8 +27,12 @@ struct Report {
 // What a finding alone would make the status.
 Status status_of(const Finding& finding);
 
-Verdict verdict_of(const NodeReport& report, const Gpu& gpu);
-Verdict verdict_of(const NodeReport& report);
+// From a node's findings.
+Verdict verdict_of(const std::vector<Finding>& findings, const Gpu& gpu);
+Verdict verdict_of(const std::vector<Finding>& findings);
+
+inline Verdict verdict_of(const NodeReport& report, const Gpu& gpu) { return verdict_of(report.findings, gpu); }
+inline Verdict verdict_of(const NodeReport& report) { return verdict_of(report.findings); }
 
 // With no node, or an input that could not be used, it is at best `unknown`.
 Status status_of(const Report& report);

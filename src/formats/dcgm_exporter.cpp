@@ -5,53 +5,12 @@
 #include <set>
 
 #include "formats/gpu_builder.hpp"
+#include "formats/prometheus_text.hpp"
 #include "formats/values.hpp"
 #include "model/text.hpp"
 
 namespace gpuvigil::formats {
 namespace {
-
-struct Series {
-  std::string_view name;
-  std::string_view identity;  // The name and labels as written.
-  std::map<std::string_view, std::string> labels;
-  std::string_view value;
-
-  // The first of these labels that has a value.
-  std::string_view label(std::initializer_list<std::string_view> names) const {
-    for (const std::string_view key : names) {
-      if (const auto found = labels.find(key); found != labels.end() && !found->second.empty()) return found->second;
-    }
-    return {};
-  }
-};
-
-std::optional<Series> parse_series(std::string_view text) {
-  size_t at = text.find('{');
-  if (at == std::string_view::npos) return std::nullopt;
-  Series series{.name = trim(text.substr(0, at))};
-  while ((at = text.find_first_not_of(", ", at + 1)) != std::string_view::npos && text[at] != '}') {
-    const size_t equals = text.find("=\"", at);
-    if (equals == std::string_view::npos) return std::nullopt;
-    std::string& value = series.labels[text.substr(at, equals - at)];
-    for (at = equals + 2; at < text.size() && text[at] != '"'; ++at) {
-      const bool escaped = text[at] == '\\';
-      if (escaped) ++at;
-      if (at < text.size()) value += escaped && text[at] == 'n' ? ' ' : text[at];
-    }
-  }
-  if (at == std::string_view::npos) return std::nullopt;
-  const auto rest = words(text.substr(at + 1));
-  if (rest.empty()) return std::nullopt;
-  series.identity = text.substr(0, at);
-  series.value = rest.front();
-  return series;
-}
-
-// DCGM codes "no value" as a number near the top of its type's range.
-bool is_blank(double value) {
-  return (value >= 0x7ffffff0 && value <= 0x7fffffff) || (value >= 0x1p47 && value < 0x1p47 + 16) || value >= 0x1p62;
-}
 
 struct Host {
   std::string driver;
@@ -64,7 +23,8 @@ class ExporterParser final : public Parser {
   bool feed(const Line& line, Output& out) override {
     if (!line.text.starts_with("DCGM_FI_") && !line.text.starts_with("DCGM_EXP_")) return false;
     const auto series = parse_series(line.text);
-    if (!series || (line.cut && series->name.ends_with("_CLOCK") && too_short_for_a_clock(series->value))) {
+    if (!series || series->labels.empty() ||
+        (line.cut && series->name.ends_with("_CLOCK") && too_short_for_a_clock(series->value))) {
       if (!hosts_.empty())
         out.warn(line.number, line.cut ? "the scrape breaks off in this line" : "cannot read this series");
       return false;
@@ -124,7 +84,7 @@ class ExporterParser final : public Parser {
 
   static void read_value(const Series& series, const Evidence& evidence, Host& host, GpuBuilder& builder) {
     auto value = to_double(series.value);
-    if (value && is_blank(*value)) value.reset();
+    if (value && is_dcgm_blank(*value)) value.reset();
     if (series.name.contains("_XID_ERROR")) {
       const auto code = series.name.starts_with("DCGM_EXP_") ? to_double(series.label({"xid"})) : value;
       if (value > 0 && code > 0 && code < 1e6) add_xid(static_cast<unsigned>(*code), evidence, host, builder.gpu.id);
@@ -134,6 +94,7 @@ class ExporterParser final : public Parser {
         find_spelling(Format::exporter, series.name.substr(std::min(series.name.size(), sizeof "DCGM_FI")));
     MigInstance* instance = instance_of(series, evidence, builder);
     if (spelling == nullptr) return;
+    if (value) *value /= info(spelling->field).dcgm_scale;
     // GPUs without the sensor report zero.
     if (spelling->field == Field::memory_temperature_celsius && value == 0) value.reset();
     if (instance != nullptr && info(spelling->field).unit == "MiB") {

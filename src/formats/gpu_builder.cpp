@@ -19,7 +19,8 @@ Spellings index_column(std::string_view FieldInfo::* column) {
     unsigned rank = 0;
     for (const std::string_view name : split(row.*column, '|')) {
       const bool part = name.starts_with('+');
-      if (!name.empty()) index.emplace(lower(name.substr(part ? 1 : 0)), Spelling{row.field, rank++, part});
+      if (!name.empty())
+        index.emplace(lower(name.substr(part || name.starts_with('~') ? 1 : 0)), Spelling{row.field, rank++, part});
     }
   }
   return index;

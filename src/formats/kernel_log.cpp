@@ -138,13 +138,15 @@ void KernelLog::add_to_history(Event event) {
   before->second = std::move(event);
 }
 
+bool KernelLog::nearly_full() const { return latest_.size() + 1 >= most_distinct_events; }
+
 void KernelLog::finish(Output& out) {
   if (!node_.has_kernel_log) return;
 
   // An earlier boot's log says nothing of this boot.
   node_.has_kernel_log = boot_ != Event::Boot::earlier || !latest_.empty();
   for (Events* events : {&latest_, &earlier_}) {
-    for (auto& [key, event] : *events) node_.events.push_back(std::move(event));
+    for (auto& [key, event] : std::exchange(*events, {})) node_.events.push_back(std::move(event));
   }
   out.emit(Format::kernel_log, std::exchange(node_, {}));
 }

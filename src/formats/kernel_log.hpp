@@ -25,7 +25,10 @@ class KernelLog {
     last_named_.reset();
   }
 
-  // Emits the log, if there was one. Nothing may be fed afterwards.
+  // True when few more distinct events would fit.
+  bool nearly_full() const;
+
+  // Emits the log so far, if there was one, and forgets its events.
   void finish(Output& out);
 
  private:

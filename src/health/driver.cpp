@@ -35,6 +35,10 @@ std::pair<std::string, std::vector<Step>> describe(DriverProblem::Kind kind) {
               {{"See whether any is on the bus", "lspci -d 10de:"},
                {"In a container or job, see that it was given a GPU"}}};
     case gpu_failed: return {"NVML cannot start, because a GPU is lost, lacks power or needs a reset", {}};
+    case starting: return {"NVML is starting", {}};
+    case released:
+      return {"The agent has let go of the GPUs, and does not watch them",
+              {{"Have it watch them again", "sudo gpuvigil agent resume"}}};
     case failed: break;
   }
   return {"NVML failed to start",
@@ -44,8 +48,8 @@ std::pair<std::string, std::vector<Step>> describe(DriverProblem::Kind kind) {
 
 void run(Check& check) {
   if (const auto& problem = check.node.driver_problem) {
-    constexpr std::array codes{"no-library", "not-loaded", "mismatch",   "no-permission",
-                               "no-answer",  "no-gpus",    "gpu-failed", "failed"};
+    constexpr std::array codes{"no-library", "not-loaded", "mismatch", "no-permission", "no-answer",
+                               "no-gpus",    "gpu-failed", "failed",   "starting",      "released"};
     auto [summary, steps] = describe(problem->kind);
     const Response response = problem->kind == DriverProblem::Kind::gpu_failed
                                   ? Response{Severity::critical, Action::reboot_node}

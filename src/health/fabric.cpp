@@ -61,6 +61,7 @@ extern const Rule fabric_rule{.name = "fabric",
                                   "cable has failed, or the partition is wrong.",
                               .remedy = "Look at Fabric Manager and its log first, then at the switches.",
                               .past = Rule::Past::repaired,
+                              .delay = &Settings::lasting_seconds,
                               .run = run};
 
 }  // namespace gpuvigil::health

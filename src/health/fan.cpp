@@ -27,6 +27,7 @@ extern const Rule fan_rule{
     .cause = "A stalled or unplugged fan, a water block in its place, or a glitch in the firmware.",
     .remedy = "Watch the temperature under load. Look at the fan if the GPU runs hotter than its siblings.",
     .past = Rule::Past::repaired,
+    .delay = &Settings::lasting_seconds,
     .run = run};
 
 }  // namespace gpuvigil::health

@@ -35,6 +35,11 @@ void run(Check& check) {
     };
     if (event.key.detail && std::ranges::any_of(check.node.events, headline)) continue;
     const Gpu* gpu = event.gpu.anonymous() ? nullptr : check.node.find(event.gpu);
+    // Whether it answers now is not known while the agent is not reading it.
+    const auto& problem = check.node.driver_problem;
+    if ((problem && problem->kind >= DriverProblem::Kind::starting) ||
+        (!problem && gpu != nullptr && gpu->stale && !gpu->outage))
+      continue;
     if (check.node.readings_are_current && gpu != nullptr && !gpu->outage && gpu->value(Field::temperature_celsius)) {
       check.report(event, "recovered", {Severity::warning, Action::watch},
                    "failed to initialise at first, and answers now");

@@ -37,6 +37,7 @@ extern const Rule hw_slowdown_rule{
     .cause = "Overheating, or a power supply that cannot deliver. A reset is no cure.",
     .remedy = "Look at the fans, the airflow, the heat sink or cold plate, and the power supplies.",
     .past = Rule::Past::if_lasting,
+    .delay = &Settings::lasting_seconds,
     .run = run};
 
 }  // namespace gpuvigil::health

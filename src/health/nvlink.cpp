@@ -61,6 +61,7 @@ extern const Rule nvlink_rule{.name = "nvlink",
                                   "Reset the GPUs together, or reboot, to train the links again. If one stays down, "
                                   "reseat the bridge or the board.",
                               .past = Rule::Past::repaired,
+                              .delay = &Settings::lasting_seconds,
                               .run = run};
 
 }  // namespace gpuvigil::health

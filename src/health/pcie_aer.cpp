@@ -86,7 +86,9 @@ void run(Check& check) {
   for (auto& [key, events] : by_device) report(check, events, by_device.size() > 1);
   // The counters outlast a log that has wrapped. They have no times, and the GPU may have recovered since.
   for (const Gpu& gpu : check.node.gpus) {
-    if (gpu.is_set(pcie_aer_fatal) && !by_device.contains({false, gpu.id.pci})) {
+    if (gpu.is_set(pcie_aer_fatal) && !by_device.contains({false, gpu.id.pci}) &&
+        std::ranges::none_of(check.memory != nullptr ? check.memory->resets : check.node.acts,
+                             [&](const Act& act) { return act.kind == Act::Kind::reset && act.covers(gpu.id); })) {
       check.report(gpu, "fatal", {Severity::warning, Action::inspect}, "had a fatal PCIe error since the boot",
                    {pcie_aer_fatal});
     }

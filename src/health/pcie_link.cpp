@@ -62,6 +62,7 @@ extern const Rule pcie_link_rule{
     .cause = "A badly seated card, a poor riser or cable, a slot with fewer lanes, or a BIOS setting.",
     .remedy = "Compare it with what the slot should give, then reseat the card and its riser.",
     .past = Rule::Past::if_lasting,
+    .delay = &Settings::lasting_seconds,
     .run = run};
 
 }  // namespace gpuvigil::health

@@ -28,6 +28,7 @@ extern const Rule power_brake_rule{
         "hits all of a node's GPUs.",
     .remedy = "Check the power supplies and the BMC's event log. A reset is no cure.",
     .past = Rule::Past::stands,
+    .delay = &Settings::lasting_seconds,
     .run = run};
 
 }  // namespace gpuvigil::health

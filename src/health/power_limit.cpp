@@ -54,6 +54,7 @@ extern const Rule power_limit_rule{
     .cause = "A limit that someone set with nvidia-smi and left, or a different VBIOS.",
     .remedy = "Set the same limit on all of them.",
     .past = Rule::Past::repaired,
+    .delay = &Settings::lasting_seconds,
     .run = run};
 
 }  // namespace gpuvigil::health

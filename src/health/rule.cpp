@@ -129,7 +129,7 @@ std::string list_gpus(const std::vector<const Gpu*>& gpus) {
 
 void cite(Finding& finding, const Gpu& gpu, std::initializer_list<Field> fields) {
   for (const Field field : fields) {
-    if (gpu.value(field)) cite(finding, gpu.reading(field).evidence);
+    if (gpu.value(field)) cite(finding, gpu.evidence(field));
   }
 }
 

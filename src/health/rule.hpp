@@ -8,13 +8,14 @@
 
 #include "health/settings.hpp"
 #include "model/finding.hpp"
+#include "model/history.hpp"
 #include "model/observation.hpp"
 
 namespace gpuvigil::health {
 
 class Check;
 
-// Rules are pure: the same observation and settings give the same findings.
+// Rules are pure: the same observation, memory and settings give the same findings.
 struct Rule {
   // What a finding in an earlier sample of a looped input means, once the last sample no longer shows it.
   enum class Past : uint8_t {
@@ -29,6 +30,13 @@ struct Rule {
   std::string_view cause;
   std::string_view remedy;
   Past past = Past::repaired;
+
+  // On a watched node: for how long it must report before a finding opens. A critical one waits no longer than
+  // confirm_seconds. Null opens at once.
+  double Settings::* delay = nullptr;
+  bool unbroken = false;       // One sample without it, or another workload, starts the wait anew.
+  bool outlasts_boot = false;  // Neither a reset nor a reboot closes its findings.
+
   void (*run)(Check& check) = nullptr;
 };
 
@@ -40,11 +48,15 @@ class Check {
  public:
   // Without `gaps` nothing is spent on saying what could not be checked.
   Check(const Rule& rule, const Observation& observed, const Settings& chosen, std::vector<Finding>& findings,
-        std::vector<NotChecked>* gaps)
-      : node(observed), settings(chosen), rule_(rule), findings_(findings), gaps_(gaps) {}
+        std::vector<NotChecked>* gaps, RuleMemory* kept = nullptr)
+      : node(observed), settings(chosen), memory(kept), rule_(rule), findings_(findings), gaps_(gaps) {}
 
   const Observation& node;
   const Settings& settings;
+  RuleMemory* const memory;  // Null unless the node is watched. Rules over time then do nothing.
+
+  // Those of the rules that ran before.
+  const std::vector<Finding>& findings() const { return findings_; }
 
   // Each returns the new finding, which stays valid until the next is added.
   Finding& report(std::string code, Response response, std::string summary);

@@ -26,6 +26,21 @@ struct Settings {
   double aer_corrected_errors = 100;
   double incident_seconds = 60;
   double lasting_samples = 3;
+  double lasting_seconds = 60;
+  double confirm_seconds = 3;
+  double clear_seconds = 60;
+  double quiet_seconds = 600;
+  double ecc_errors_per_minute = 1000;
+  double pcie_replays_per_minute = 100;
+  double nvlink_errors_per_minute = 500;
+  double nvlink_recoveries_per_minute = 3;
+  double recurrence_resets = 2;
+  double recurrence_days = 30;
+  double no_job_seconds = 120;
+  double held_memory_mib = 256;
+  double idle_seconds = 1800;
+  double idle_percent = 2;
+  double idle_power_percent = 20;
   std::map<unsigned, XidOverride> xids;
 };
 

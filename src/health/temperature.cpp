@@ -83,6 +83,7 @@ extern const Rule temperature_rule{
     .cause = "Too little cooling: a failed fan, blocked airflow, hot inlet air, or poor contact with the heat sink.",
     .remedy = "Take load off the GPU, and look at its cooling.",
     .past = Rule::Past::if_lasting,
+    .delay = &Settings::lasting_seconds,
     .run = run};
 
 }  // namespace gpuvigil::health

@@ -42,6 +42,7 @@ extern const Rule thermal_slowdown_rule{
     .cause = "Too little cooling: a failed fan, blocked airflow, hot inlet air, or poor contact with the heat sink.",
     .remedy = "Compare its temperature with its siblings, and look at its cooling.",
     .past = Rule::Past::if_lasting,
+    .delay = &Settings::lasting_seconds,
     .run = run};
 
 }  // namespace gpuvigil::health

@@ -67,6 +67,8 @@ void run(Check& check) {
             check.report(gpu, "crashed", {Severity::warning, Action::inspect}, "could not be read: NVML crashes on it"),
             gpu.outage->evidence);
       }
+    } else if (gpu.stale) {
+      if (!check.node.driver_problem) check.report(gpu, "stale", {}, "has given no sample for a while").blinds = true;
     } else if (const auto failed = missing_basics(gpu, Missing::failed); !failed.empty()) {
       report_failures(check, gpu, failed);
     } else if (const auto denied = missing_basics(gpu, Missing::no_permission); !denied.empty()) {
@@ -90,6 +92,7 @@ extern const Rule unreadable_rule{
     .remedy =
         "Reset a GPU that fails three or more readings. Without permission, run as root or give the container the GPU.",
     .past = Rule::Past::repaired,
+    .delay = &Settings::confirm_seconds,
     .run = run};
 
 }  // namespace gpuvigil::health

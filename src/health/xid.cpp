@@ -9,6 +9,7 @@
 #include "health/rule.hpp"
 #include "health/xid_judgement.hpp"
 #include "model/text.hpp"
+#include "model/xids.hpp"
 
 namespace gpuvigil::health {
 namespace {
@@ -91,6 +92,11 @@ void report(Check& check, const Incident& incident) {
   // Xid 45 has a line for each channel, so its number says nothing.
   finding.count = cause.code() == 45 ? 1 : std::max<uint64_t>(counts[cause.code()], 1);
   finding.configured = check.settings.xids.contains(cause.code());
+  finding.after_application = std::ranges::any_of(incident, [&](const Xid& xid) {
+    const XidInfo* known = find_xid(xid.code());
+    return known != nullptr && known->family == XidFamily::application &&
+           happened_before(xid.event->first, cause.event->first);
+  });
   if (cause.event->gpu.anonymous()) finding.summary.insert(0, "A GPU ");
   if (finding.action == Action::restart_app && cause.judgement.hardware) {
     finding.steps.push_back(
@@ -176,7 +182,8 @@ void run(Check& check) {
       if (event.key.kind != EventKind::xid || (event.boot == Event::Boot::earlier) != history) continue;
       const Gpu* gpu = event.gpu.anonymous() ? nullptr : check.node.find(event.gpu);
       by_gpu[gpu].push_back(
-          {&event, judge_xid(event.key, check.settings, check.node.readings_are_current && !history ? gpu : nullptr)});
+          {&event, judge_xid(event.key, check.settings,
+                             check.node.readings_are_current && !history && !event.after_readings ? gpu : nullptr)});
     }
     for (auto& [gpu, xids] : by_gpu) keep_last_request(xids);
     report_node_request(check, by_gpu, recovery_reboot);

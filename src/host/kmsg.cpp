@@ -1,92 +1,71 @@
 #include "host/kmsg.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <array>
+#include <algorithm>
 #include <cerrno>
+#include <utility>
 
-#include "formats/kernel_log.hpp"
-#include "formats/log_keywords.hpp"
+#include "host/log_follower.hpp"
 #include "model/text.hpp"
-#include "os/files.hpp"
 
 namespace gpuvigil::host {
 namespace {
 
 // A flood may log faster than we read.
-constexpr uint64_t most_records = 2'000'000;
+constexpr int most_turns = 1000;
 
 constexpr const char* journal_command = "journalctl -k -b | gpuvigil check --kernel-log -";
 
-class Collector final : public formats::Output {
- public:
-  explicit Collector(std::string source) : source_(std::move(source)) {}
-
-  Observation node;
-
-  const std::string& source() const override { return source_; }
-  void emit(formats::Format /*format*/, Observation part) override { merge(node, std::move(part)); }
-  void warn(uint64_t /*line*/, std::string message) override { node.gaps.push_back({"xid", std::move(message)}); }
-  void refuse(uint64_t line, std::string message) override { warn(line, std::move(message)); }
-
-  void add_record(std::string_view text) {
-    const auto fields = split(text.substr(0, text.find(';')), ',');
-    const auto sequence = fields.size() >= 4 ? to_integer<uint64_t>(fields[1]) : std::nullopt;
-    if (!sequence) return;  // A record's further lines are the kernel's tags.
-    overwritten_ |= records_ == 0 && *sequence > 1;
-    ++records_;
-    if (formats::has_log_keyword(text)) log_.feed({.text = text}, formats::parse_carrier(text), *this);
-  }
-
-  void read_from(int device) {
-    std::array<char, 8192> buffer{};
-    std::string pending;
-    while (records_ < most_records) {
-      const ssize_t size = read(device, buffer.data(), buffer.size());
-      if (size < 0 && errno == EPIPE) {
-        overwritten_ = true;
-        continue;
-      }
-      if (size < 0 && errno != EAGAIN)
-        warn(0, fmt::format("{} could not be read to its end ({})", source_, os::last_error()));
-      if (size <= 0) break;
-      pending.append(buffer.data(), static_cast<size_t>(size));
-      for (size_t end = 0; (end = pending.find('\n')) != std::string::npos; pending.erase(0, end + 1)) {
-        add_record(std::string_view(pending).substr(0, end));
-      }
+void add_batch(Observation& node, Observation batch) {
+  constexpr size_t most_events = 2048;
+  for (Event& event : std::exchange(batch.events, {})) {
+    const auto known = std::ranges::find(node.events, event.key, &Event::key);
+    if (known != node.events.end()) {
+      add_repeats(*known, event);
+    } else if (node.events.size() < most_events) {
+      node.events.push_back(std::move(event));
+    } else {
+      batch.gaps = {{"xid", "the log has more than 2048 different GPU events in one boot"}};
     }
-    log_.finish(*this);
-    node.has_kernel_log = true;
-    if (overwritten_)
-      node.gaps.push_back({"xid", "the kernel has overwritten the start of this boot's log", journal_command});
   }
-
- private:
-  std::string source_;
-  formats::KernelLog log_{Event::Boot::current};
-  uint64_t records_ = 0;
-  bool overwritten_ = false;
-};
+  merge(node, std::move(batch));
+}
 
 }  // namespace
 
+std::vector<NotChecked> gaps_without_log(const std::string& why, const std::string& how) {
+  std::vector<NotChecked> gaps;
+  for (const char* rule : {"xid", "sxid", "gpu-init", "pcie-aer"}) gaps.push_back({rule, why, how});
+  return gaps;
+}
+
+NotChecked overrun_gap() {
+  return {"xid", "the kernel overwrote lines of this boot's log before the agent read them", journal_command};
+}
+
 Observation read_kmsg(const std::filesystem::path& device) {
-  const os::Fd file(open(device.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (!file) {
+  LogCursor cursor;
+  const auto follower = LogFollower::open({.path = device.string(), .records = true}, cursor);
+  if (!follower) {
     const bool denied = errno == EPERM || errno == EACCES;
-    const std::string why =
-        fmt::format("the kernel log {} cannot be read ({})", device.string(), lower(os::last_error()));
-    Observation node;
-    for (const char* rule : {"xid", "sxid", "gpu-init", "pcie-aer"}) {
-      node.gaps.push_back({rule, why, denied && geteuid() != 0 ? "sudo gpuvigil check" : journal_command});
-    }
-    return node;
+    return {.gaps = gaps_without_log(
+                fmt::format("the kernel log {} cannot be read ({})", device.string(), lower(follower.error().message)),
+                denied && geteuid() != 0 ? "sudo gpuvigil check" : journal_command)};
   }
-  Collector collector(device.string());
-  collector.read_from(file.get());
-  return std::move(collector.node);
+  Observation node{.has_kernel_log = true};
+  bool more = true;
+  for (int turn = 0; more && turn < most_turns; ++turn) {
+    LogFollower::Batch batch = (*follower)->read(0);
+    add_batch(node, std::move(batch.log));
+    more = batch.more;
+  }
+  if (const std::string& why = (*follower)->ended(); !why.empty() && why != LogFollower::at_end)
+    node.gaps.push_back({"xid", fmt::format("{} could not be read to its end ({})", device.string(), why)});
+  if (cursor.overruns > 0)
+    node.gaps.push_back({"xid", "the kernel has overwritten the start of this boot's log", journal_command});
+  return node;
 }
 
 }  // namespace gpuvigil::host

@@ -116,7 +116,8 @@ void excuse_cut_off_container(Observation& node, const fs::path& root) {
 
 }  // namespace
 
-void reconcile_with_bus(Observation& node, const fs::path& root, const std::set<PciAddress>& ignored) {
+void reconcile_with_bus(Observation& node, const fs::path& root, const std::set<PciAddress>& ignored,
+                        InformationCache& cache) {
   excuse_cut_off_container(node, root);
   const auto bus = scan_bus(root);
   if (!bus) {
@@ -128,7 +129,11 @@ void reconcile_with_bus(Observation& node, const fs::path& root, const std::set<
   for (const BusGpu& gpu : *bus) {
     if (node.find({.pci = gpu.address}) == nullptr && !ignored.contains(gpu.address)) strangers.push_back({&gpu});
   }
-  if (!strangers.empty()) read_information(strangers, root);
+  const auto key_of = [](const Stranger& stranger) { return std::pair(stranger.bus->address, stranger.bus->driver); };
+  if (!std::ranges::all_of(strangers, [&](const Stranger& stranger) { return cache.contains(key_of(stranger)); }))
+    read_information(strangers, root);
+  for (Stranger& stranger : strangers)
+    stranger.information = cache.try_emplace(key_of(stranger), stranger.information).first->second;
   name_unopened_gpus(node, strangers, root);
   // With a GPU still unnamed, one of the strangers is that GPU, and listing them would count it twice.
   const bool unnamed = std::ranges::any_of(node.gpus, [](const Gpu& gpu) { return !gpu.id.pci; });

@@ -8,6 +8,7 @@
 
 #include "ingest/line_scanner.hpp"
 #include "os/files.hpp"
+#include "wire/stored.hpp"
 
 namespace gpuvigil::ingest {
 namespace {
@@ -18,7 +19,8 @@ constexpr int deepest_folder = 64;
 
 class Collector {
  public:
-  Collector(const SampleHandler& on_sample, const Limits& limits) : on_sample_(on_sample), limits_(limits) {}
+  Collector(const SampleHandler& on_sample, const Limits& limits, const RecordingHandler& on_recording)
+      : on_sample_(on_sample), limits_(limits), on_recording_(on_recording) {}
 
   // False if the file gave nothing. A `stray` file is one that was only found in a folder.
   bool read_file(const std::string& path, const std::string& folder, bool stray) {
@@ -29,6 +31,11 @@ class Collector {
     }
     auto stream = os::TextStream::open(path);
     if (!stream) return reject(source, "cannot read it: " + stream.error().message);
+
+    if (on_recording_ && stream->starts_with(wire::stored_mark)) {
+      on_recording_(*stream, source);
+      return true;
+    }
 
     SourceReader reader(source, segments_.size(), on_sample_);
     scan_lines(*stream, reader, limits_);
@@ -97,6 +104,7 @@ class Collector {
 
   const SampleHandler& on_sample_;
   const Limits& limits_;
+  const RecordingHandler& on_recording_;
   std::vector<Segment> segments_;
   std::vector<InputProblem> problems_;
 };
@@ -122,11 +130,12 @@ const std::string_view accepted_inputs =
     "  nvidia-smi as a table, -q, -q -x, --query-gpu CSV, -L, dmon, nvlink -s and nvlink -e\n"
     "  kernel logs from dmesg, journalctl, syslog and /dev/kmsg\n"
     "  nvidia-bug-report.log\n"
-    "  a dcgm-exporter scrape\n"
+    "  a dcgm-exporter scrape, or a recording of the agent's\n"
     "Text must be UTF-8, or UTF-16 with a byte-order mark. A CSV needs rows, and its header or command above them.\n";
 
-Inputs read_inputs(const std::vector<std::string>& paths, const SampleHandler& on_sample, const Limits& limits) {
-  Collector collector(on_sample, limits);
+Inputs read_inputs(const std::vector<std::string>& paths, const SampleHandler& on_sample, const Limits& limits,
+                   const RecordingHandler& on_recording) {
+  Collector collector(on_sample, limits, on_recording);
   const bool one_folder = std::ranges::count_if(paths, is_folder) == 1;
   const bool by_folder = names_repeat(paths);
   for (const std::string& path : paths) {

@@ -7,6 +7,7 @@
 
 #include "model/input_problem.hpp"
 #include "model/observation.hpp"
+#include "os/text_stream.hpp"
 
 namespace gpuvigil::ingest {
 
@@ -18,6 +19,9 @@ struct Limits {
 // Gets each sample that a later one of the same node is about to overwrite, so that a looped input need not be kept.
 // `series` tells the nodes apart. `known_later` says that the input proves the order of the two.
 using SampleHandler = std::function<void(size_t series, const Observation& sample, bool known_later)>;
+
+// Gets each file that is a recording of the agent's, from its start.
+using RecordingHandler = std::function<void(os::TextStream& stream, const std::string& source)>;
 
 struct Node {
   Observation observation;     // Complete, with the last value of each field.
@@ -31,7 +35,8 @@ struct Inputs {
 
 // Reads files, folders and "-", recognises what they hold, and sorts it into nodes. A bad file is a problem in the
 // result, and never stops the others.
-Inputs read_inputs(const std::vector<std::string>& paths, const SampleHandler& on_sample, const Limits& limits = {});
+Inputs read_inputs(const std::vector<std::string>& paths, const SampleHandler& on_sample, const Limits& limits = {},
+                   const RecordingHandler& on_recording = {});
 
 // What read_inputs recognises, for a message.
 extern const std::string_view accepted_inputs;

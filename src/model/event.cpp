@@ -22,6 +22,14 @@ std::optional<double> seconds_between(const Moment& from, const Moment& to) {
   return std::nullopt;
 }
 
+void add_repeats(Event& event, const Event& later) {
+  event.count += later.count;
+  event.last = later.last;
+  event.heard = later.heard;
+  event.boot = std::min(event.boot, later.boot);
+  for (const Process& process : later.processes) note_process(event.processes, process);
+}
+
 void note_process(std::vector<Process>& processes, const Process& process) {
   const auto same = [&](const Process& known) {
     return known.pid == process.pid && (process.pid || known.name == process.name);

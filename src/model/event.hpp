@@ -15,6 +15,8 @@ struct WallTime {
   double seconds_in_year = 0;
   std::optional<int> year;  // Classic syslog prints none.
   bool iso = false;         // Logs of different styles are often in different zones.
+
+  bool operator==(const WallTime&) const = default;
 };
 
 // `to` minus `from`. Without both years, it is the shorter way round the calendar.
@@ -25,6 +27,8 @@ struct Moment {
   std::optional<double> uptime;
   std::optional<WallTime> wall;
   uint64_t line = 0;
+
+  bool operator==(const Moment&) const = default;
 };
 
 // `to` minus `from`, by a clock that both have.
@@ -80,7 +84,14 @@ struct Event {
   Moment last;
   std::vector<Evidence> evidence;  // The first few lines.
   std::vector<Process> processes;  // The first few named. They may be bystanders.
+  double heard = 0;                // Where a log is followed: the machine's uptime at the last repeat.
+  bool after_readings = false;     // Its GPU has not been read in full since, so no reading can overrule it.
+
+  bool operator==(const Event&) const = default;
 };
+
+// Adds later lines of the same event.
+void add_repeats(Event& event, const Event& later);
 
 inline constexpr size_t most_listed_processes = 32;
 

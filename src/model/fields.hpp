@@ -19,6 +19,9 @@ enum class FieldKind : uint8_t { number, flag, choice };
 //
 // A tool's column lists that tool's spellings, best first, between bars. A leading + marks a part: the parts are
 // summed where no better spelling has a value. Renames of whole sections are undone by each tool's parser.
+//
+// A DCGM name may stand in two rows. It is then read into the first, and served from the last. One with a leading ~
+// is near enough to be read, and is not served.
 struct FieldInfo {
   Field field{};
   std::string_view name;
@@ -30,8 +33,10 @@ struct FieldInfo {
   std::string_view csv;
   std::string_view dmon;
   std::string_view dcgm;    // Without DCGM_FI_.
+  double dcgm_scale = 1;    // DCGM's value over ours.
   unsigned nvml_field = 0;  // For nvmlDeviceGetFieldValues. Other fields have a call of their own.
   double nvml_scale = 1;
+  unsigned gpm = 0;         // For nvmlGpmMetricsGet.
   unsigned reason_bit = 0;  // In clock_event_reasons.
 };
 

@@ -40,6 +40,16 @@ struct Step {
   std::string command;
 };
 
+// One opening of a finding on a watched node. Times are Unix times.
+struct Life {
+  uint64_t id = 0;  // Unique on the node, for as long as its state is kept.
+  std::string boot;
+  uint64_t revision = 1;  // Rises with each change of severity, action or count, and at the closing.
+  double opened = 0;
+  std::optional<double> closed;
+  std::string closed_because;
+};
+
 struct Finding {
   std::string rule;
   std::string code;  // Tells one rule's findings apart: "79", "pending".
@@ -53,10 +63,20 @@ struct Finding {
   std::vector<Process> processes;
   std::optional<Moment> began;
   uint64_t count = 1;
-  bool configured = false;  // The operator chose its response, so no echo of the same fault may raise it.
-  bool active = true;       // Otherwise it is history, and bears on no verdict.
-  bool blinds = false;      // Its subject could not be judged, so the status is at best `unknown`.
+  bool configured = false;               // The operator chose its response, so no echo of the same fault may raise it.
+  bool active = true;                    // Otherwise it is history, and bears on no verdict.
+  bool blinds = false;                   // Its subject could not be judged, so the status is at best `unknown`.
+  bool after_application = false;        // A program's own fault came first, so the hardware may be sound.
+  std::optional<unsigned> gpu_instance;  // Where the subject is a MIG instance.
+  std::vector<Workload> workloads;
+  std::optional<Life> life;
 };
+
+// Rule, code and subject.
+inline bool same_key(const Finding& a, const Finding& b) {
+  return a.rule == b.rule && a.code == b.code && a.gpu_instance == b.gpu_instance &&
+         (a.gpu && b.gpu ? same_gpu(*a.gpu, *b.gpu) : !a.gpu && !b.gpu);
+}
 
 // The summary with its subject.
 inline std::string headline(const Finding& finding) {

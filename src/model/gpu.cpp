@@ -62,6 +62,7 @@ void merge_instances(std::vector<MigInstance>& instances, std::vector<MigInstanc
     update(known->uuid, instance.uuid);
     update(known->memory_used_mib, instance.memory_used_mib);
     update(known->memory_total_mib, instance.memory_total_mib);
+    for (const auto& [field, value] : instance.activity) known->activity[field] = value;
   }
 }
 
@@ -100,6 +101,28 @@ const Reading& Gpu::reading(Field field) const {
   static const Reading not_reported;
   const auto found = readings.find(field);
   return found == readings.end() ? not_reported : found->second;
+}
+
+Evidence Gpu::evidence(Field field) const {
+  Evidence result = reading(field).evidence;
+  if (!value(field) || !result.text.empty() || result.source != nvml_source) return result;
+  const auto mask = value(Field::clock_event_reasons);
+  result.text = mask && (field == Field::clock_event_reasons || info(field).reason_bit != 0)
+                    ? fmt::format("clock_event_reasons: {:#x}", static_cast<uint64_t>(std::clamp(*mask, 0.0, 0x1p62)))
+                    : fmt::format("{}: {}", info(field).name, format_value(field, *value(field)));
+  return result;
+}
+
+void withhold_readings(Gpu& gpu) {
+  gpu.stale = true;
+  for (auto& [field, reading] : gpu.readings) {
+    if (reading.value || reading.broken()) reading = {.missing = Missing::stale};
+  }
+  for (MigInstance& instance : gpu.mig_instances) {
+    instance.memory_used_mib.reset();
+    instance.activity.clear();
+  }
+  gpu.nvlinks.clear();
 }
 
 void derive_readings(Gpu& gpu) {

@@ -9,6 +9,7 @@
 #include "model/fields.hpp"
 #include "model/pci.hpp"
 #include "model/reading.hpp"
+#include "model/workload.hpp"
 
 namespace gpuvigil {
 
@@ -38,6 +39,11 @@ struct Process {
   std::string name;
   std::optional<double> memory_mib;
   std::optional<unsigned> gpu_instance;
+  std::string user;
+  std::string command;
+  std::string container;  // Its id.
+
+  bool operator==(const Process&) const = default;
 };
 
 struct MigInstance {
@@ -48,6 +54,9 @@ struct MigInstance {
   std::string uuid;
   std::optional<double> memory_used_mib;
   std::optional<double> memory_total_mib;
+  std::map<Field, double> activity;  // The profiling fields of its GPU instance.
+
+  bool operator==(const MigInstance&) const = default;
 };
 
 struct NvLink {
@@ -57,6 +66,8 @@ struct NvLink {
   std::optional<double> recovery_errors;
   std::optional<double> crc_errors;
   Evidence evidence;
+
+  bool operator==(const NvLink&) const = default;
 };
 
 // Why a GPU as a whole could not be read.
@@ -74,6 +85,16 @@ struct Outage {
   };
   Kind kind{};
   Evidence evidence;
+
+  bool operator==(const Outage&) const = default;
+};
+
+// Whether another GPU can be reached over NVLink.
+struct Peer {
+  unsigned index = 0;
+  unsigned status = 0;  // NVML's: 0 is yes.
+
+  bool operator==(const Peer&) const = default;
 };
 
 struct Gpu {
@@ -88,15 +109,27 @@ struct Gpu {
   std::map<unsigned, NvLink> nvlinks;
   std::vector<PciAddress> bridges;  // Between the GPU and the CPU; known only from sysfs.
   std::optional<Outage> outage;
+  std::vector<Workload> workloads;
+  std::vector<Peer> peers;
+  double sampled = 0;  // Unix time of its last sample, where it is sampled again and again.
+  bool stale = false;  // That sample is too old, so its values are withheld.
+
+  bool operator==(const Gpu&) const = default;
 
   // A field that no source gave is `not_reported`.
   const Reading& reading(Field field) const;
   std::optional<double> value(Field field) const { return reading(field).value; }
   bool is_set(Field flag) const { return value(flag).value_or(0) != 0; }
+
+  // The reading's evidence. For a value from NVML the text is made here, since few readings are ever cited.
+  Evidence evidence(Field field) const;
 };
 
 // Fills the fields that follow from others: each clock event reason from the mask, and the NVLink totals.
 void derive_readings(Gpu& gpu);
+
+// Marks the GPU stale, and takes its values away.
+void withhold_readings(Gpu& gpu);
 
 // Adds what `newer` knows. Its values and failures win; its N/A never erases a value.
 void merge(Gpu& gpu, Gpu newer);

@@ -11,9 +11,32 @@ namespace gpuvigil {
 
 // Why the driver as a whole could not be asked. Only `gpu_failed` is a GPU's fault.
 struct DriverProblem {
-  enum class Kind : uint8_t { no_library, not_loaded, mismatch, no_permission, no_answer, no_gpus, gpu_failed, failed };
+  enum class Kind : uint8_t {
+    no_library,
+    not_loaded,
+    mismatch,
+    no_permission,
+    no_answer,
+    no_gpus,
+    gpu_failed,
+    failed,
+    starting,
+    released
+  };
   Kind kind{};
   Evidence evidence;
+
+  bool operator==(const DriverProblem&) const = default;
+};
+
+// Something that an operator did or declared.
+struct Act {
+  enum class Kind : uint8_t { reset, accept };
+  Kind kind{};
+  std::optional<GpuId> gpu;  // None for the node: a reset of all its devices, or accepting its number of GPUs.
+  double time = 0;
+
+  bool covers(const std::optional<GpuId>& subject) const { return !gpu || (subject && same_gpu(*gpu, *subject)); }
 };
 
 // A check that could not be made, and the command that would supply what it needs.
@@ -35,7 +58,14 @@ struct Observation {
   std::vector<NotChecked> gaps;       // What the source knows that it could not see.
   std::optional<WallTime> last_boot;  // When the latest boot that a log shows began.
   bool has_kernel_log = false;
-  bool readings_are_current = false;  // The readings were taken after every event.
+  bool readings_are_current = false;  // The readings were taken after every event that does not say otherwise.
+
+  // These are known only where a node is watched.
+  std::string boot;
+  double time = 0;        // Unix time, which can jump.
+  double uptime = 0;      // Durations are measured by this.
+  std::string scheduler;  // "Slurm" or "Kubernetes", if all of its allocations are known.
+  std::vector<Act> acts;  // Since the observation before.
 
   Gpu* find(const GpuId& id);
   const Gpu* find(const GpuId& id) const;

@@ -17,6 +17,9 @@ struct Evidence {
   bool operator==(const Evidence&) const = default;
 };
 
+// The source of what the live driver said. A value from it has no text of its own: see Gpu::evidence.
+inline constexpr std::string_view nvml_source = "NVML";
+
 enum class Missing : uint8_t { not_reported, unsupported, no_permission, stale, failed, lost };
 
 constexpr std::string_view name(Missing missing) {
@@ -36,6 +39,8 @@ struct Reading {
   std::optional<double> value;
   Missing missing = Missing::not_reported;  // Meaningful only without a value.
   Evidence evidence;
+
+  bool operator==(const Reading&) const = default;
 
   // The read was tried and went wrong, which differs from a field that does not exist.
   bool broken() const { return !value && missing >= Missing::failed; }

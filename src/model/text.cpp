@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <ctime>
 
 namespace gpuvigil {
 namespace {
@@ -65,6 +67,27 @@ std::optional<double> to_double(std::string_view text) {
   const auto [stop, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc{} || stop != text.end() || !std::isfinite(value)) return std::nullopt;
   return value;
+}
+
+std::string upper(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  return result;
+}
+
+std::string duration_text(double seconds) {
+  const auto whole = [&](double unit) { return std::to_string(std::llround(seconds / unit)); };
+  if (seconds < 120) return whole(1) + " s";
+  if (seconds < 7200) return whole(60) + " min";
+  return seconds < 2 * 86400 ? whole(3600) + " h" : whole(86400) + " days";
+}
+
+std::string utc_text(double unix_time) {
+  const auto seconds = static_cast<time_t>(std::llround(std::floor(unix_time)));
+  tm parts{};
+  gmtime_r(&seconds, &parts);
+  std::array<char, 64> text{};
+  return {text.data(), strftime(text.data(), text.size(), "%FT%TZ", &parts)};
 }
 
 }  // namespace gpuvigil

@@ -15,6 +15,7 @@ constexpr bool is_hex(char c) { return is_digit(c) || (c >= 'a' && c <= 'f') || 
 
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
+std::string upper(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 
 // The trimmed pieces between separators, empty ones too.
@@ -27,6 +28,12 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 
 // "1 GPU", "2 GPUs".
 std::string counted(unsigned long long count, std::string_view noun);
+
+// "45 s", "3 min", "2 h", "5 days".
+std::string duration_text(double seconds);
+
+// "2026-03-01T09:30:00Z".
+std::string utc_text(double unix_time);
 
 // Empty unless all of `text` is one number that fits T.
 template <typename T>

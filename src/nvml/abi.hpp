@@ -8,6 +8,8 @@ namespace gpuvigil::nvml {
 
 using Code = unsigned;
 using Device = struct OpaqueDevice*;
+using EventSet = struct OpaqueEventSet*;
+using GpmSample = struct OpaqueGpmSample*;
 
 #define CONSTANT(ours, theirs, value) inline constexpr unsigned ours = value;
 #include "nvml/constants.def"
@@ -98,6 +100,40 @@ struct ProcessInfo {
   unsigned pid;
   unsigned long long memory;
   unsigned gpu_instance, compute_instance;
+};
+
+struct Licence {
+  unsigned feature, state;
+  std::array<unsigned, 69> rest;
+};
+
+struct Licences {
+  int supported;
+  unsigned count;
+  std::array<Licence, 3> licences;
+};
+
+struct EventData {
+  Device device;
+  unsigned long long type, data;
+  unsigned gpu_instance, compute_instance;
+};
+
+struct GpmSupport {
+  unsigned version, supported;
+};
+
+struct GpmMetric {
+  unsigned id;
+  Code code;
+  double value;
+  std::array<char*, 3> names;
+};
+
+struct GpmMetrics {
+  unsigned version, count;
+  GpmSample earlier, later;
+  std::array<GpmMetric, most_gpm_metrics> metrics;
 };
 
 }  // namespace gpuvigil::nvml

@@ -1,7 +1,5 @@
 #include "nvml/device.hpp"
 
-#include <fmt/core.h>
-
 #include <cmath>
 #include <cstring>
 
@@ -9,14 +7,18 @@ namespace gpuvigil::nvml {
 
 void DeviceReader::store(Field field, Code code, double value) {
   if (code == success && !std::isfinite(value)) code = error_no_data;
+  Reading& reading = gpu.readings[field];
   if (code == success) {
-    const std::string shown = field == Field::clock_event_reasons
-                                  ? fmt::format("{:#x}", static_cast<uint64_t>(std::min(value, 0x1p62)))
-                                  : format_value(field, value);
-    gpu.readings[field] = {.value = value, .evidence = {.text = fmt::format("{}: {}", info(field).name, shown)}};
+    if (!reading.value || !reading.evidence.text.empty()) reading = {.evidence = {.source = std::string(nvml_source)}};
+    reading.value = value;
     return;
   }
-  gpu.readings[field] = {.missing = missing_for(code), .evidence = evidence(code)};
+  if (missing_for(code) >= Missing::failed) {
+    ++failures;
+    reading = {.missing = missing_for(code), .evidence = evidence(code)};
+  } else if (reading.value || reading.missing != missing_for(code) || reading.evidence.source.empty()) {
+    reading = {.missing = missing_for(code), .evidence = evidence(code)};
+  }
   if (code == error_reset_required) gpu.outage = Outage{Outage::Kind::needs_reset, evidence(code)};
   if (code == error_corrupted_inforom) gpu.readings[Field::inforom_valid] = {.value = 0, .evidence = evidence(code)};
 }
@@ -33,7 +35,20 @@ void DeviceReader::field_values(std::span<FieldValue> values) {
   for (FieldValue& value : values) value.code = code;
 }
 
-Evidence DeviceReader::evidence(Code code) const { return {.text = describe(tracker_.current, code)}; }
+Evidence DeviceReader::evidence(Code code) const { return nvml_evidence(describe(tracker_.current, code)); }
+
+bool open_device(DeviceReader& reader, unsigned index) {
+  using enum Outage::Kind;
+  const Code code = reader.call(reader.api.nvmlDeviceGetHandleByIndex_v2, index, &reader.device);
+  if (code == success) return true;
+  Outage::Kind kind = missing_for(code) == Missing::no_permission ? no_permission : no_handle;
+  if (code == error_gpu_is_lost) kind = lost;
+  if (code == error_reset_required) kind = needs_reset;
+  if (code == error_insufficient_power) kind = unpowered;
+  reader.device = nullptr;
+  reader.gpu.outage = Outage{kind, reader.evidence(code)};
+  return false;
+}
 
 double value_of(const FieldValue& value) {
   const auto as = [&]<typename T>(T typed) {

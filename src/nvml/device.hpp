@@ -5,6 +5,7 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "model/gpu.hpp"
 #include "nvml/library.hpp"
@@ -20,7 +21,7 @@ struct CallTracker {
   std::function<bool(const char* function)> allows;
 };
 
-// Reads one GPU, on one thread. `gpu` holds what was read since it was last taken.
+// Reads one GPU, on one thread at a time. `gpu` holds what was read since it was last taken.
 class DeviceReader {
  public:
   DeviceReader(const Library& library, CallTracker& tracker) : api(library), tracker_(tracker) {}
@@ -28,12 +29,17 @@ class DeviceReader {
   const Library& api;
   Device device = nullptr;
   Gpu gpu;
+  std::vector<Device> instances;  // The handle of each of gpu.mig_instances.
+  unsigned failures = 0;          // Readings that went wrong, so far.
+  bool driver_gone = false;       // It was unloaded or replaced, and NVML must start anew.
 
   template <typename Signature, typename... Arguments>
   Code call(const Function<Signature>& function, Arguments... arguments) {
     tracker_.current = function.name;
     ++tracker_.calls;
-    return !tracker_.allows || tracker_.allows(function.name) ? function(arguments...) : error_unknown;
+    const Code code = !tracker_.allows || tracker_.allows(function.name) ? function(arguments...) : error_unknown;
+    driver_gone |= code == error_uninitialized || code == error_driver_not_loaded || code == error_version_mismatch;
+    return code;
   }
 
   // Records the outcome of the last call: the value, or what its error means.
@@ -62,12 +68,22 @@ class DeviceReader {
 
 double value_of(const FieldValue& value);
 
-// The parts of a GPU, in the order in which they are read. Each adds to `reader.gpu`.
+// Sets `reader.device`, or else the GPU's outage.
+bool open_device(DeviceReader& reader, unsigned index);
+
+// The parts of a GPU. Each adds to `reader.gpu`, in place of what it read before.
 void read_identity(DeviceReader& reader);
-void read_sensors(DeviceReader& reader);
-void read_memory_health(DeviceReader& reader);
-void read_links(DeviceReader& reader);
+void read_activity(DeviceReader& reader);  // What changes from second to second.
+void read_settings(DeviceReader& reader);  // Modes, limits that can be set, and lesser sensors.
+void read_ratings(DeviceReader& reader);   // What the board is made for.
+void read_memory_errors(DeviceReader& reader);
+void read_memory_wear(DeviceReader& reader);
+void read_pcie(DeviceReader& reader);
+void read_nvlink(DeviceReader& reader);
 void read_workloads(DeviceReader& reader);
 void read_inforom(DeviceReader& reader);
+
+// For the instances that read_workloads listed.
+void read_instance_memory(DeviceReader& reader);
 
 }  // namespace gpuvigil::nvml

@@ -12,7 +12,7 @@ struct Isolation {
   std::set<std::string, std::less<>> left_out;  // Functions that crashed before.
 };
 
-// The body of a helper process: loads NVML, reads each GPU on a thread of its own, and writes wire::HelperMessage to
+// The body of a helper process: loads NVML, reads each GPU on a thread of its own, and writes its messages to
 // the pipe. While a GPU is unfinished, it says ten times a second which call it is in.
 void run_helper(int pipe, const std::optional<Isolation>& isolation);
 

@@ -32,6 +32,10 @@ struct Library {
 // "nvmlDeviceGetFanSpeed returned NVML_ERROR_UNKNOWN".
 std::string describe(const char* function, Code code);
 
+inline Evidence nvml_evidence(std::string text) {
+  return {.source = std::string(nvml_source), .text = std::move(text)};
+}
+
 // What an error means for the reading that was asked for.
 Missing missing_for(Code code);
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "nvml/helper.hpp"
+#include "nvml/library.hpp"
 #include "os/child.hpp"
 #include "wire/helper.hpp"
 
@@ -36,7 +37,7 @@ struct Slot {
   bool finished = false;
 };
 
-class Supervisor {
+class Supervisor final : wire::HelperListener {
  public:
   explicit Supervisor(std::chrono::milliseconds timeout) : timeout_(timeout) {}
 
@@ -66,7 +67,7 @@ class Supervisor {
   }
 
   static Observation give_up(DriverProblem::Kind kind, std::string text) {
-    return {.driver_problem = DriverProblem{kind, {.source = wire::nvml_source, .text = std::move(text)}}};
+    return {.driver_problem = DriverProblem{kind, nvml_evidence(std::move(text))}};
   }
 
   Result<const os::Child*> start_helper(const std::optional<Isolation>& isolation) {
@@ -79,15 +80,11 @@ class Supervisor {
     std::vector<os::Child*> children;
     for (os::Child& child : helpers_) children.push_back(&child);
     os::Child::wait_for_any(children, 20ms);
-    for (os::Child& child : helpers_) {
-      // A damaged message is dropped, and its GPU then runs into its deadline.
-      while (auto message = wire::take_message(child.output()).value_or(std::nullopt)) {
-        std::visit([this](auto& body) { apply(std::move(body)); }, *message);
-      }
-    }
+    // A damaged message is dropped, and its GPU then runs into its deadline.
+    for (os::Child& child : helpers_) wire::take_messages(child.output(), *this);
   }
 
-  void apply(wire::Started started) {
+  void started(wire::Started started) override {
     if (std::exchange(started_, true)) return;
     node_.driver = std::move(started.driver);
     node_.driver_problem = std::move(started.problem);
@@ -98,10 +95,12 @@ class Supervisor {
     }
   }
 
-  void apply(wire::Progress progress) {
+  void progressed(wire::Progress progress, const std::function<void(Gpu&)>& apply) override {
     if (progress.index >= slots_.size() || slots_[progress.index].finished) return;
     Slot& slot = slots_[progress.index];
-    merge(slot.gpu, std::move(progress.gpu));
+    Gpu part;
+    if (apply) apply(part);
+    merge(slot.gpu, std::move(part));
     slot.finished = progress.finished;
     const std::string left = std::exchange(slot.current_call, std::move(progress.current_call));
     if (progress.calls <= slot.calls && !progress.finished) return;
@@ -155,7 +154,7 @@ class Supervisor {
   }
 
   static void abandon(Slot& slot, Outage::Kind kind, std::string text) {
-    slot.gpu.outage = Outage{kind, {.source = wire::nvml_source, .text = std::move(text)}};
+    slot.gpu.outage = Outage{kind, nvml_evidence(std::move(text))};
     slot.finished = true;
   }
 

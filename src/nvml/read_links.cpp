@@ -62,7 +62,7 @@ void read_nvlinks(DeviceReader& r) {
     if (code == success) {
       r.gpu.nvlinks[number] = {
           .active = active != 0,
-          .evidence = {.text = fmt::format("NVLink {}: {}", number, active != 0 ? "active" : "inactive")}};
+          .evidence = nvml_evidence(fmt::format("NVLink {}: {}", number, active != 0 ? "active" : "inactive"))};
     } else if (number == 0) {
       for (const Field field : {nvlinks_active, nvlink_replay_errors, nvlink_recovery_errors, nvlink_crc_errors})
         r.store(field, code, 0);
@@ -112,12 +112,16 @@ void read_fabric(DeviceReader& r) {
 
 }  // namespace
 
-void read_links(DeviceReader& r) {
+void read_pcie(DeviceReader& r) {
   r.read(pcie_generation, 1, r.api.nvmlDeviceGetCurrPcieLinkGeneration);
   r.read(pcie_generation_max, 1, r.api.nvmlDeviceGetMaxPcieLinkGeneration);
   r.read(pcie_width, 1, r.api.nvmlDeviceGetCurrPcieLinkWidth);
   r.read(pcie_width_max, 1, r.api.nvmlDeviceGetMaxPcieLinkWidth);
   r.read(pcie_replays, 1, r.api.nvmlDeviceGetPcieReplayCounter);
+}
+
+void read_nvlink(DeviceReader& r) {
+  r.gpu.nvlinks.clear();
   read_nvlinks(r);
   read_fabric(r);
 }

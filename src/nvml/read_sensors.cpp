@@ -1,4 +1,5 @@
 // Who a GPU is, and what it is doing now.
+#include <algorithm>
 #include <vector>
 
 #include "nvml/device.hpp"
@@ -21,38 +22,6 @@ void read_temperatures(DeviceReader& r) {
   MarginTemperature margin{.version = struct_version<MarginTemperature>(1)};
   const Code code = r.call(r.api.nvmlDeviceGetMarginTemperature, r.device, &margin);
   r.store(temperature_margin_celsius, code, margin.celsius);
-  r.read(temperature_max_operating_celsius, 1, r.api.nvmlDeviceGetTemperatureThreshold, threshold_gpu_max);
-  r.read(temperature_slowdown_celsius, 1, r.api.nvmlDeviceGetTemperatureThreshold, threshold_slowdown);
-  r.read(temperature_shutdown_celsius, 1, r.api.nvmlDeviceGetTemperatureThreshold, threshold_shutdown);
-  r.read(memory_temperature_max_operating_celsius, 1, r.api.nvmlDeviceGetTemperatureThreshold, threshold_memory_max);
-  r.read(fan_percent, 1, r.api.nvmlDeviceGetFanSpeed);
-}
-
-void read_power(DeviceReader& r) {
-  r.read(power_watts, per_thousand, r.api.nvmlDeviceGetPowerUsage);
-  if (try_another(r.read(power_limit_watts, per_thousand, r.api.nvmlDeviceGetEnforcedPowerLimit))) {
-    r.read(power_limit_watts, per_thousand, r.api.nvmlDeviceGetPowerManagementLimit);
-  }
-  r.read(power_default_limit_watts, per_thousand, r.api.nvmlDeviceGetPowerManagementDefaultLimit);
-  unsigned lowest = 0;
-  unsigned highest = 0;
-  const Code code = r.call(r.api.nvmlDeviceGetPowerManagementLimitConstraints, r.device, &lowest, &highest);
-  r.store(power_min_limit_watts, code, lowest * per_thousand);
-  r.store(power_max_limit_watts, code, highest * per_thousand);
-}
-
-void read_clocks(DeviceReader& r) {
-  r.read(sm_clock_mhz, 1, r.api.nvmlDeviceGetClockInfo, clock_sm);
-  r.read(graphics_clock_mhz, 1, r.api.nvmlDeviceGetClockInfo, clock_graphics);
-  r.read(memory_clock_mhz, 1, r.api.nvmlDeviceGetClockInfo, clock_memory);
-  r.read(sm_clock_max_mhz, 1, r.api.nvmlDeviceGetMaxClockInfo, clock_sm);
-  r.read(graphics_clock_max_mhz, 1, r.api.nvmlDeviceGetMaxClockInfo, clock_graphics);
-  r.read(memory_clock_max_mhz, 1, r.api.nvmlDeviceGetMaxClockInfo, clock_memory);
-  if (try_another(r.read<unsigned long long>(clock_event_reasons, 1, r.api.nvmlDeviceGetCurrentClocksEventReasons))) {
-    r.read<unsigned long long>(clock_event_reasons, 1, r.api.nvmlDeviceGetCurrentClocksThrottleReasons);
-  }
-  r.read(performance_state, 1, r.api.nvmlDeviceGetPerformanceState);
-  if (r.gpu.value(performance_state) == pstate_unknown) r.store(performance_state, error_not_supported, 0);
 }
 
 void read_load(DeviceReader& r) {
@@ -76,15 +45,15 @@ void read_load(DeviceReader& r) {
   store_mib(memory_total_mib, memory.total);
   store_mib(memory_used_mib, memory.used);
   store_mib(memory_free_mib, memory.free);
-  r.read(compute_mode, 1, r.api.nvmlDeviceGetComputeMode);
-  r.read(persistence_mode, 1, r.api.nvmlDeviceGetPersistenceMode);
 }
 
-void read_numbered_fields(DeviceReader& r) {
+void read_numbered_fields(DeviceReader& r, bool changes_fast) {
   std::vector<FieldValue> values;
   std::vector<const FieldInfo*> rows;
   for (const FieldInfo& row : all_fields()) {
-    if (row.nvml_field == 0) continue;
+    if (row.nvml_field == 0 ||
+        changes_fast != (row.field == memory_temperature_celsius || row.field == recovery_action))
+      continue;
     values.push_back({.field = row.nvml_field});
     rows.push_back(&row);
   }
@@ -96,6 +65,15 @@ void read_numbered_fields(DeviceReader& r) {
     r.store(rows[i]->field, values[i].code, value);
   }
   if (r.gpu.value(memory_temperature_celsius) == 0) r.store(memory_temperature_celsius, error_not_supported, 0);
+}
+
+void read_licence(DeviceReader& r) {
+  Licences all{};
+  const Code code = r.call(r.api.nvmlDeviceGetGridLicensableFeatures_v4, r.device, &all);
+  const auto listed =
+      std::span(all.licences).first(std::min<size_t>(all.supported != 0 ? all.count : 0, all.licences.size()));
+  const auto held = [](const Licence& licence) { return licence.feature == licence_vgpu && licence.state != 0; };
+  r.store(vgpu_licensed, code, std::ranges::any_of(listed, held) ? 1 : 0);
 }
 
 }  // namespace
@@ -118,12 +96,55 @@ void read_identity(DeviceReader& r) {
   if (r.call(r.api.nvmlDeviceGetMinorNumber, r.device, &minor) == success) r.gpu.minor_number = minor;
 }
 
-void read_sensors(DeviceReader& r) {
+void read_activity(DeviceReader& r) {
   read_temperatures(r);
-  read_power(r);
-  read_clocks(r);
+  r.read(power_watts, per_thousand, r.api.nvmlDeviceGetPowerUsage);
+  r.read<unsigned long long>(energy_joules, per_thousand, r.api.nvmlDeviceGetTotalEnergyConsumption);
+  r.read(sm_clock_mhz, 1, r.api.nvmlDeviceGetClockInfo, clock_sm);
+  if (try_another(r.read<unsigned long long>(clock_event_reasons, 1, r.api.nvmlDeviceGetCurrentClocksEventReasons))) {
+    r.read<unsigned long long>(clock_event_reasons, 1, r.api.nvmlDeviceGetCurrentClocksThrottleReasons);
+  }
   read_load(r);
-  read_numbered_fields(r);
+  read_numbered_fields(r, true);
+}
+
+void read_settings(DeviceReader& r) {
+  r.read(power_requested_limit_watts, per_thousand, r.api.nvmlDeviceGetPowerManagementLimit);
+  if (try_another(r.read(power_limit_watts, per_thousand, r.api.nvmlDeviceGetEnforcedPowerLimit)))
+    r.gpu.readings[power_limit_watts] = r.gpu.reading(power_requested_limit_watts);
+  r.read(fan_percent, 1, r.api.nvmlDeviceGetFanSpeed);
+  r.read(graphics_clock_mhz, 1, r.api.nvmlDeviceGetClockInfo, clock_graphics);
+  r.read(memory_clock_mhz, 1, r.api.nvmlDeviceGetClockInfo, clock_memory);
+  r.read(performance_state, 1, r.api.nvmlDeviceGetPerformanceState);
+  if (r.gpu.value(performance_state) == pstate_unknown) r.store(performance_state, error_not_supported, 0);
+  for (const auto& [field, function] :
+       {std::pair(encoder_utilization_percent, r.api.nvmlDeviceGetEncoderUtilization),
+        std::pair(decoder_utilization_percent, r.api.nvmlDeviceGetDecoderUtilization)}) {
+    unsigned percent = 0;
+    unsigned period = 0;
+    const Code code = r.call(function, r.device, &percent, &period);
+    r.store(field, code, percent);
+  }
+  read_numbered_fields(r, false);
+}
+
+void read_ratings(DeviceReader& r) {
+  r.read(temperature_max_operating_celsius, 1, r.api.nvmlDeviceGetTemperatureThreshold, threshold_gpu_max);
+  r.read(temperature_slowdown_celsius, 1, r.api.nvmlDeviceGetTemperatureThreshold, threshold_slowdown);
+  r.read(temperature_shutdown_celsius, 1, r.api.nvmlDeviceGetTemperatureThreshold, threshold_shutdown);
+  r.read(memory_temperature_max_operating_celsius, 1, r.api.nvmlDeviceGetTemperatureThreshold, threshold_memory_max);
+  r.read(power_default_limit_watts, per_thousand, r.api.nvmlDeviceGetPowerManagementDefaultLimit);
+  unsigned lowest = 0;
+  unsigned highest = 0;
+  const Code code = r.call(r.api.nvmlDeviceGetPowerManagementLimitConstraints, r.device, &lowest, &highest);
+  r.store(power_min_limit_watts, code, lowest * per_thousand);
+  r.store(power_max_limit_watts, code, highest * per_thousand);
+  r.read(sm_clock_max_mhz, 1, r.api.nvmlDeviceGetMaxClockInfo, clock_sm);
+  r.read(graphics_clock_max_mhz, 1, r.api.nvmlDeviceGetMaxClockInfo, clock_graphics);
+  r.read(memory_clock_max_mhz, 1, r.api.nvmlDeviceGetMaxClockInfo, clock_memory);
+  r.read(compute_mode, 1, r.api.nvmlDeviceGetComputeMode);
+  r.read(persistence_mode, 1, r.api.nvmlDeviceGetPersistenceMode);
+  read_licence(r);
 }
 
 }  // namespace gpuvigil::nvml

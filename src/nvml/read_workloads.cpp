@@ -51,10 +51,6 @@ MigInstance read_instance(DeviceReader& r, Device handle, unsigned index) {
   // "NVIDIA A100-SXM4-40GB MIG 1g.5gb".
   const std::string name = r.text(r.api.nvmlDeviceGetName, handle);
   if (const size_t at = name.find("MIG "); at != std::string::npos) instance.profile = name.substr(at + 4);
-  if (Memory memory{}; r.call(r.api.nvmlDeviceGetMemoryInfo, handle, &memory) == success) {
-    instance.memory_used_mib = static_cast<double>(memory.used >> 20U);
-    instance.memory_total_mib = static_cast<double>(memory.total >> 20U);
-  }
   return instance;
 }
 
@@ -70,14 +66,30 @@ void read_mig(DeviceReader& r) {
     Device handle = nullptr;
     if (r.call(r.api.nvmlDeviceGetMigDeviceHandleByIndex, r.device, index, &handle) == success) {
       r.gpu.mig_instances.push_back(read_instance(r, handle, index));
+      r.instances.push_back(handle);
     }
   }
 }
 
 }  // namespace
 
+void read_instance_memory(DeviceReader& r) {
+  for (size_t i = 0; i < r.instances.size(); ++i) {
+    MigInstance& instance = r.gpu.mig_instances[i];
+    Memory memory{};
+    instance.memory_used_mib.reset();
+    if (r.call(r.api.nvmlDeviceGetMemoryInfo, r.instances[i], &memory) != success) continue;
+    instance.memory_used_mib = static_cast<double>(memory.used >> 20U);
+    instance.memory_total_mib = static_cast<double>(memory.total >> 20U);
+  }
+}
+
 void read_workloads(DeviceReader& r) {
+  r.gpu.processes.clear();
+  r.gpu.mig_instances.clear();
+  r.instances.clear();
   read_mig(r);
+  read_instance_memory(r);
   const Library& api = r.api;
   if (!list_processes(r, api.nvmlDeviceGetComputeRunningProcesses_v3) &&
       !list_processes(r, api.nvmlDeviceGetComputeRunningProcesses_v2)) {

@@ -15,7 +15,8 @@ namespace gpuvigil::os {
 // A forked process for work that may block for ever in the kernel, and the pipe on which it answers.
 //
 // The child holds none of our descriptors, so one that cannot be killed keeps no reader of our output waiting.
-// Destruction kills it and never blocks. Start children only while this process has a single thread.
+// Destruction kills it and never blocks. Another thread may hold any lock at the fork, so the work must take none
+// but malloc's.
 class Child {
  public:
   // `work` runs in the child and gets the pipe. The child exits when it returns.

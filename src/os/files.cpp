@@ -40,6 +40,19 @@ Result<std::vector<std::filesystem::path>> list_folder(const std::filesystem::pa
   return entries;
 }
 
+Result<void> replace_file(const std::filesystem::path& path, std::string_view data) {
+  const std::string draft = path.string() + ".part";
+  unlink(draft.c_str());
+  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+  if (!file || !write_all(file.get(), data) || fsync(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
+    std::string why = last_error();
+    unlink(draft.c_str());
+    return fail(std::move(why));
+  }
+  fsync(Fd(open((path.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC)).get());
+  return {};
+}
+
 bool write_all(int fd, std::string_view data) {
   while (!data.empty()) {
     const ssize_t size = write(fd, data.data(), data.size());

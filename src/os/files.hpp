@@ -37,6 +37,9 @@ Result<std::string> read_file(const std::filesystem::path& path, size_t limit = 
 // The sorted entries of a folder.
 Result<std::vector<std::filesystem::path>> list_folder(const std::filesystem::path& folder);
 
+// Puts the data in place of the file, durably. After a failure the old file is whole, and nothing else is left.
+Result<void> replace_file(const std::filesystem::path& path, std::string_view data);
+
 // False if the descriptor took less than all of it.
 bool write_all(int fd, std::string_view data);
 

@@ -68,4 +68,32 @@ Result<size_t> TextStream::read_utf16(std::span<char> buffer) {
   }
 }
 
+Result<std::string> read_text(const std::string& path, size_t most_mib) {
+  auto stream = TextStream::open(path);
+  if (!stream) return std::unexpected(stream.error());
+  std::string text;
+  for (std::array<char, 4096> buffer{}; text.size() <= most_mib << 20U;) {
+    const auto size = stream->read(buffer);
+    if (!size) return std::unexpected(size.error());
+    if (*size == 0) return text;
+    text.append(buffer.data(), *size);
+  }
+  return fail("it is larger than " + std::to_string(most_mib) + " MiB");
+}
+
+std::string gzip(std::string_view data) {
+  constexpr int window_bits = 13;
+  constexpr int gzip_wrapper = 16;
+  z_stream stream{};
+  deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, window_bits + gzip_wrapper, 6, Z_DEFAULT_STRATEGY);
+  std::string packed(deflateBound(&stream, data.size()), '\0');
+  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(data.data()));
+  stream.avail_in = static_cast<uInt>(data.size());
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = static_cast<uInt>(packed.size());
+  deflate(&stream, Z_FINISH);
+  deflateEnd(&stream);
+  return packed.substr(0, stream.total_out);
+}
+
 }  // namespace gpuvigil::os

@@ -22,6 +22,9 @@ class TextStream {
   // Fills some of `buffer`, which must hold at least 4 bytes. Returns 0 at the end. What came before an error is good.
   Result<size_t> read(std::span<char> buffer);
 
+  // Before the first read, for a mark of three bytes.
+  bool starts_with(std::string_view mark) const { return pending_ == mark; }
+
  private:
   struct Closer {
     void operator()(gzFile_s* file) const;
@@ -35,5 +38,11 @@ class TextStream {
   std::unique_ptr<void, Closer> converter_;  // Set for UTF-16.
   std::string pending_;                      // Read from the file and not yet handed out.
 };
+
+// The whole of a small file that a person wrote or saved.
+Result<std::string> read_text(const std::string& path, size_t most_mib = 1);
+
+// One gzip member. Members can be joined.
+std::string gzip(std::string_view data);
 
 }  // namespace gpuvigil::os

@@ -1,3 +1,4 @@
+#include "model/text.hpp"
 #include "report/check_report.hpp"
 #include "report/json_values.hpp"
 
@@ -14,17 +15,36 @@ json::object process_json(const Process& process) {
   return {{"pid", number(process.pid)},
           {"name", text(process.name)},
           {"memory_mib", number(process.memory_mib)},
-          {"gpu_instance", number(process.gpu_instance)}};
+          {"gpu_instance", number(process.gpu_instance)},
+          {"user", text(process.user)},
+          {"command", text(process.command)},
+          {"container_id", text(process.container)}};
+}
+
+json::object workload_json(const Workload& workload) {
+  const bool pod = workload.kind == Workload::Kind::pod;
+  return {{"scheduler", pod ? "kubernetes" : "slurm"},
+          {"job", text(pod ? "" : workload.name)},
+          {"user", text(workload.user)},
+          {"account", text(workload.account)},
+          {"partition", text(workload.partition)},
+          {"pod", text(pod ? workload.name : "")},
+          {"namespace", text(workload.name_space)},
+          {"container", text(workload.container)},
+          {"gpu_instance", number(workload.gpu_instance)}};
 }
 
 json::object instance_json(const MigInstance& instance) {
+  json::object activity;
+  for (const auto& [field, value] : instance.activity) activity[info(field).name] = number(value);
   return {{"index", number(instance.index)},
           {"gpu_instance", number(instance.gpu_instance)},
           {"compute_instance", number(instance.compute_instance)},
           {"profile", text(instance.profile)},
           {"uuid", text(instance.uuid)},
           {"memory_used_mib", number(instance.memory_used_mib)},
-          {"memory_total_mib", number(instance.memory_total_mib)}};
+          {"memory_total_mib", number(instance.memory_total_mib)},
+          {"readings", std::move(activity)}};
 }
 
 json::object link_json(const std::pair<const unsigned, NvLink>& entry) {
@@ -78,6 +98,7 @@ json::object gpu_json(const engine::NodeReport& report, const Gpu& gpu) {
                  {"action", name(verdict.action)}});
   add_readings(gpu, result);
   result["processes"] = array_of(gpu.processes, process_json);
+  result["workloads"] = array_of(gpu.workloads, workload_json);
   result["mig_instances"] = array_of(gpu.mig_instances, instance_json);
   result["nvlinks"] = array_of(gpu.nvlinks, link_json);
   return result;
@@ -94,7 +115,8 @@ json::object finding_json(const Finding& finding) {
   const auto step = [](const Step& next) {
     return text(next.command.empty() ? next.text : next.text + ": " + next.command);
   };
-  return {{"rule", finding.rule},
+  const std::optional<Life>& life = finding.life;
+  return {{"rule", text(finding.rule)},
           {"code", text(finding.code)},
           {"severity", name(finding.severity)},
           {"action", name(finding.action)},
@@ -105,13 +127,21 @@ json::object finding_json(const Finding& finding) {
           {"notes", array_of(finding.notes, text)},
           {"next_steps", array_of(finding.steps, step)},
           {"evidence", array_of(finding.evidence, evidence_json)},
-          {"processes", array_of(finding.processes, process_json)}};
+          {"processes", array_of(finding.processes, process_json)},
+          {"workloads", array_of(finding.workloads, workload_json)},
+          {"gpu_instance", number(finding.gpu_instance)},
+          {"id", life ? json::value(life->id) : json::value()},
+          {"boot", text(life ? life->boot : "")},
+          {"revision", life ? json::value(life->revision) : json::value()},
+          {"opened", text(life ? utc_text(life->opened) : "")},
+          {"closed", text(life && life->closed ? utc_text(*life->closed) : "")},
+          {"closed_because", text(life ? life->closed_because : "")}};
 }
 
 json::object node_json(const engine::NodeReport& report) {
   const engine::Verdict verdict = verdict_of(report);
   const auto gap = [](const NotChecked& entry) {
-    return json::object{{"rule", entry.rule}, {"why", text(entry.why)}, {"how", text(entry.how)}};
+    return json::object{{"rule", text(entry.rule)}, {"why", text(entry.why)}, {"how", text(entry.how)}};
   };
   return {{"name", text(report.node.name)},
           {"driver", text(report.node.driver)},

@@ -13,12 +13,6 @@ namespace {
 using engine::NodeReport;
 using Style = Page::Style;
 
-std::string upper(std::string_view word) {
-  std::string result(word);
-  for (char& c : result) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  return result;
-}
-
 std::string location(const std::string& source, uint64_t line) {
   return line == 0 ? source : fmt::format("{}:{}", source, line);
 }
@@ -72,6 +66,14 @@ std::string fraction(const Gpu& gpu, Field part, Field whole, std::string_view u
   return figure(gpu, part) + "/" + figure(gpu, whole, unit);
 }
 
+std::string labels_of(const std::vector<Workload>& workloads) {
+  std::vector<std::string> labels;
+  for (const Workload& workload : workloads) {
+    if (std::ranges::count(labels, label(workload)) == 0) labels.push_back(label(workload));
+  }
+  return join(labels, ", ");
+}
+
 void write_gpus(Page& page, const NodeReport& report) {
   const auto& gpus = report.node.gpus;
   // A GPU that could not be read has no model, and is no reason for a column of them.
@@ -100,7 +102,8 @@ void write_gpus(Page& page, const NodeReport& report) {
                                              {"Memory"},
                                              {"MIG"},
                                              {"Status"},
-                                             {"Action"}}};
+                                             {"Action"},
+                                             {"Workload"}}};
   for (const Gpu& gpu : gpus) {
     const engine::Verdict verdict = verdict_of(report, gpu);
     rows.push_back({{gpu.id.index          ? std::to_string(*gpu.id.index)
@@ -116,7 +119,8 @@ void write_gpus(Page& page, const NodeReport& report) {
                     {fraction(gpu, Field::memory_used_mib, Field::memory_total_mib, " MiB")},
                     {gpu.mig_instances.empty() ? "" : std::to_string(gpu.mig_instances.size())},
                     {std::string(name(verdict.status)), style_of(verdict.status)},
-                    {verdict.action == Action::none ? "" : std::string(name(verdict.action))}});
+                    {verdict.action == Action::none ? "" : std::string(name(verdict.action))},
+                    {gpu.workloads.size() > 1 ? counted(gpu.workloads.size(), "workload") : labels_of(gpu.workloads)}});
   }
   page.table(rows);
 }
@@ -133,6 +137,13 @@ void write_processes(Page& page, const std::vector<Process>& processes) {
   constexpr size_t most_shown = 8;
   std::vector<std::string> names;
   for (const Process& process : std::span(processes).first(std::min(processes.size(), most_shown))) {
+    if (!process.user.empty()) {
+      page.paragraph("  Process: ",
+                     fmt::format("pid {}, user {}{}: {}", process.pid.value_or(0), process.user,
+                                 process.container.empty() ? "" : ", container " + process.container.substr(0, 12),
+                                 process.command.empty() ? process.name : process.command));
+      continue;
+    }
     const std::string program = process.name.substr(0, process.name.find(" -"));
     names.push_back(!process.pid      ? program
                     : program.empty() ? fmt::format("pid {}", *process.pid)
@@ -161,6 +172,13 @@ void write_finding(Page& page, const Finding& finding, const Observation& node, 
   const std::string times = finding.count > 1 ? fmt::format(", {} times", finding.count) : "";
   page.line(fmt::format("  [{}{}]", finding.rule, times), Style::dim);
   if (const Gpu* gpu = finding.gpu && finding.active ? node.find(*finding.gpu) : nullptr) write_identity(page, *gpu);
+  if (const auto& life = finding.life) {
+    page.paragraph("  ", life->closed ? fmt::format("Open from {} to {}. Closed because {}.", utc_text(life->opened),
+                                                    utc_text(*life->closed), life->closed_because)
+                                      : fmt::format("Open since {}, as the agent's finding {}.", utc_text(life->opened),
+                                                    life->id));
+  }
+  if (!finding.workloads.empty()) page.paragraph("  Workloads: ", labels_of(finding.workloads));
   for (const std::string& note : finding.notes) page.paragraph("  ", note);
   if (!finding.evidence.empty()) page.line("  Evidence:");
   for (const Evidence& evidence : finding.evidence) {
@@ -209,6 +227,21 @@ bool same_steps(const Finding& a, const Finding& b) {
   });
 }
 
+void write_findings(Page& page, const NodeReport& report) {
+  constexpr size_t most_closed = 5;
+  size_t closed = 0;
+  const Finding* previous = nullptr;
+  for (const Finding& finding : report.findings) {
+    if (finding.life && finding.life->closed && ++closed > most_closed) continue;
+    write_finding(page, finding, report.node, previous != nullptr && same_steps(*previous, finding));
+    previous = &finding;
+  }
+  if (closed <= most_closed) return;
+  page.line();
+  page.line(fmt::format("--json lists {} that the agent has closed.", counted(closed - most_closed, "more finding")),
+            Page::Style::dim);
+}
+
 }  // namespace
 
 std::string as_text(const engine::Report& report, bool colour) {
@@ -221,11 +254,7 @@ std::string as_text(const engine::Report& report, bool colour) {
   write_verdict(page, report, nodes);
   for (const NodeReport* node : nodes) {
     write_gpus(page, *node);
-    const Finding* previous = nullptr;
-    for (const Finding& finding : node->findings) {
-      write_finding(page, finding, node->node, previous != nullptr && same_steps(*previous, finding));
-      previous = &finding;
-    }
+    write_findings(page, *node);
   }
   write_not_checked(page, gaps_of(nodes));
   return page.take();

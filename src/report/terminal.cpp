@@ -39,6 +39,24 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string fit(std::string_view text, size_t columns) {
+  std::string result = printable(text);
+  if (width_of(result) <= columns) return result.append(columns - width_of(result), ' ');
+  const std::string_view dots = columns > 6 ? "..." : "";
+  size_t end = 0;
+  for (size_t width = 0; (width += width_of({&result[end], 1})) <= columns - dots.size();) ++end;
+  return result.substr(0, end).append(dots);
+}
+
+void Page::clipped_line(const std::vector<Cell>& cells, size_t columns) {
+  for (const Cell& cell : cells) {
+    const size_t width = std::min(width_of(printable(cell.text)), columns);
+    if (width > 0) add(fit(cell.text, width), cell.style);
+    columns -= width;
+  }
+  line();
+}
+
 Page& Page::add(std::string_view text, Style style) {
   constexpr std::array codes{"", "1", "2", "1;32", "1;33", "1;31", "1;35"};
   const bool styled = colour_ && style != Style::plain;

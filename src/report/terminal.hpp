@@ -11,6 +11,9 @@ namespace gpuvigil::report {
 // Valid UTF-8 in which nothing can steer a terminal: controls, direction overrides and stray bytes become U+FFFD.
 std::string printable(std::string_view text);
 
+// The printable text, cut or padded to that many columns.
+std::string fit(std::string_view text, size_t columns);
+
 // Builds text for a person. Everything written is made printable, so the only escapes in the result are its colours.
 class Page {
  public:
@@ -28,6 +31,9 @@ class Page {
     std::string text;
     Style style = Style::plain;
   };
+
+  // The cells side by side, cut where the line is full.
+  void clipped_line(const std::vector<Cell>& cells, size_t columns);
 
   // The first row is the heading. A column that is empty below it is left out.
   void table(const std::vector<std::vector<Cell>>& rows);

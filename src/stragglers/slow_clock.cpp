@@ -72,6 +72,7 @@ const health::Rule slow_clock_rule{
     .remedy =
         "Confirm it over more samples, then look at the clock event reasons. `nvidia-smi -rgc` undoes locked clocks.",
     .past = health::Rule::Past::if_lasting,
+    .delay = &health::Settings::lasting_seconds,
     .run = run};
 
 }  // namespace gpuvigil::stragglers

@@ -1,152 +1,121 @@
 #include "wire/helper.hpp"
 
-#include <cstring>
-
+#include "wire/framing.hpp"
 #include "wire/helper.pb.h"
+#include "wire/mapping.hpp"
 
 namespace gpuvigil::wire {
+
+// clang-format off
+MAPPING(Started, Started) { VALUE(driver) VALUE(gpu_count) PART(problem) }
+MAPPING(Progress, Progress) {
+  VALUE(index) VALUE(calls) VALUE(current_call) VALUE(finished) VALUE(whole) VALUE(complete_round) VALUE(signals_xids)
+}
+MAPPING(SignalledXid, SignalledXid) { VALUE(index) VALUE(code) }
+MAPPING(LeftOut, LeftOut) { VALUE(index) VALUE(function) }
+MAPPING(Order, Order) { VALUE(round) VALUE(uptime) VALUE(read_all_since) LIST(left_out) }
+// clang-format on
+
 namespace {
 
-template <typename T>
-std::optional<T> when(bool present, T value) {
-  return present ? std::optional(value) : std::nullopt;
+bool starts_whole(std::string_view bytes) {
+  return bytes.size() >= length_bytes && bytes.size() - length_bytes >= framed_length(bytes);
 }
 
-Evidence evidence_of(const std::string& text) { return {.source = nvml_source, .text = text}; }
-
-template <typename Problem>
-void write_problem(const Problem& problem, pb::Problem& out) {
-  out.set_kind(static_cast<uint32_t>(problem.kind));
-  out.set_evidence(problem.evidence.text);
+std::string framed(const google::protobuf::MessageLite& message) {
+  std::string bytes;
+  append_framed(bytes, message);
+  return bytes;
 }
 
-template <typename Problem>
-Problem read_problem(const pb::Problem& in) {
-  return {static_cast<typename Problem::Kind>(in.kind()), evidence_of(in.evidence())};
+template <typename T, typename In>
+T read(const In& in) {
+  T value;
+  map(Read{}, value, in);
+  return value;
 }
 
-void write(const MigInstance& instance, pb::MigInstance& out) {
-  if (instance.index) out.set_index(*instance.index);
-  if (instance.gpu_instance) out.set_gpu_instance(*instance.gpu_instance);
-  if (instance.compute_instance) out.set_compute_instance(*instance.compute_instance);
-  out.set_profile(instance.profile);
-  out.set_uuid(instance.uuid);
-  if (instance.memory_used_mib) out.set_memory_used_mib(*instance.memory_used_mib);
-  if (instance.memory_total_mib) out.set_memory_total_mib(*instance.memory_total_mib);
-}
-
-void write(unsigned number, const NvLink& link, pb::NvLink& out) {
-  out.set_number(number);
-  if (link.active) out.set_active(*link.active);
-  if (link.gigabytes_per_second) out.set_gigabytes_per_second(*link.gigabytes_per_second);
-  if (link.replay_errors) out.set_replay_errors(*link.replay_errors);
-  if (link.recovery_errors) out.set_recovery_errors(*link.recovery_errors);
-  if (link.crc_errors) out.set_crc_errors(*link.crc_errors);
-  out.set_evidence(link.evidence.text);
-}
-
-void write(const Gpu& gpu, pb::Progress& out) {
-  out.set_uuid(gpu.id.uuid);
-  if (gpu.id.pci) out.set_pci(to_string(*gpu.id.pci));
-  out.set_model(gpu.model);
-  out.set_serial(gpu.serial);
-  out.set_vbios(gpu.vbios);
-  if (gpu.minor_number) out.set_minor_number(*gpu.minor_number);
-  for (const auto& [field, reading] : gpu.readings) {
-    pb::Reading& entry = *out.add_readings();
-    entry.set_field(static_cast<uint32_t>(field));
-    if (reading.value) entry.set_value(*reading.value);
-    entry.set_missing(static_cast<uint32_t>(reading.missing));
-    entry.set_evidence(reading.evidence.text);
-  }
-  for (const Process& process : gpu.processes) {
-    pb::Process& entry = *out.add_processes();
-    entry.set_pid(process.pid.value_or(0));
-    entry.set_name(process.name);
-    if (process.memory_mib) entry.set_memory_mib(*process.memory_mib);
-    if (process.gpu_instance) entry.set_gpu_instance(*process.gpu_instance);
-  }
-  for (const MigInstance& instance : gpu.mig_instances) write(instance, *out.add_mig_instances());
-  for (const auto& [number, link] : gpu.nvlinks) write(number, link, *out.add_nvlinks());
-  if (gpu.outage) write_problem(*gpu.outage, *out.mutable_outage());
-}
-
-Gpu read_gpu(const pb::Progress& in) {
-  Gpu gpu{.id = {.index = in.index(), .uuid = in.uuid(), .pci = parse_pci(in.pci())},
-          .model = in.model(),
-          .serial = in.serial(),
-          .vbios = in.vbios(),
-          .minor_number = when(in.has_minor_number(), in.minor_number())};
-  for (const pb::Reading& entry : in.readings()) {
-    if (entry.field() >= all_fields().size()) continue;
-    gpu.readings[static_cast<Field>(entry.field())] = {
-        when(entry.has_value(), entry.value()), static_cast<Missing>(entry.missing()), evidence_of(entry.evidence())};
-  }
-  for (const pb::Process& entry : in.processes()) {
-    gpu.processes.push_back({entry.pid(), entry.name(), when(entry.has_memory_mib(), entry.memory_mib()),
-                             when(entry.has_gpu_instance(), entry.gpu_instance())});
-  }
-  for (const pb::MigInstance& entry : in.mig_instances()) {
-    gpu.mig_instances.push_back({when(entry.has_index(), entry.index()),
-                                 when(entry.has_gpu_instance(), entry.gpu_instance()),
-                                 when(entry.has_compute_instance(), entry.compute_instance()), entry.profile(),
-                                 entry.uuid(), when(entry.has_memory_used_mib(), entry.memory_used_mib()),
-                                 when(entry.has_memory_total_mib(), entry.memory_total_mib())});
-  }
-  for (const pb::NvLink& entry : in.nvlinks()) {
-    gpu.nvlinks[entry.number()] = {when(entry.has_active(), entry.active()),
-                                   when(entry.has_gigabytes_per_second(), entry.gigabytes_per_second()),
-                                   when(entry.has_replay_errors(), entry.replay_errors()),
-                                   when(entry.has_recovery_errors(), entry.recovery_errors()),
-                                   when(entry.has_crc_errors(), entry.crc_errors()),
-                                   evidence_of(entry.evidence())};
-  }
-  if (in.has_outage()) gpu.outage = read_problem<Outage>(in.outage());
-  return gpu;
+void tell(const pb::HelperMessage& in, HelperListener& listener) {
+  if (in.has_started()) listener.started(read<Started>(in.started()));
+  if (in.has_xid()) listener.signalled(read<SignalledXid>(in.xid()));
+  if (in.outdated()) listener.outdated();
+  if (!in.has_progress()) return;
+  std::function<void(Gpu&)> apply;
+  if (in.progress().has_gpu()) apply = [&](Gpu& gpu) { apply_change(in.progress().gpu(), own_field_numbers(), gpu); };
+  listener.progressed(read<Progress>(in.progress()), apply);
 }
 
 }  // namespace
 
-std::string encode(const HelperMessage& message) {
-  pb::HelperMessage out;
-  if (const auto* started = std::get_if<Started>(&message)) {
-    pb::Started& body = *out.mutable_started();
-    body.set_driver(started->driver);
-    body.set_gpu_count(started->gpu_count);
-    if (started->problem) write_problem(*started->problem, *body.mutable_problem());
-  } else {
-    const auto& progress = std::get<Progress>(message);
-    pb::Progress& body = *out.mutable_progress();
-    body.set_index(progress.index);
-    body.set_calls(progress.calls);
-    body.set_current_call(progress.current_call);
-    body.set_finished(progress.finished);
-    write(progress.gpu, body);
-  }
-  const auto size = static_cast<uint32_t>(out.ByteSizeLong());
-  std::string bytes(sizeof size, '\0');
-  std::memcpy(bytes.data(), &size, sizeof size);
-  out.AppendToString(&bytes);
-  return bytes;
+std::string encode(const Order& order) {
+  pb::Order out;
+  map(Write{}, order, out);
+  out.mutable_gpus()->Assign(order.gpus.begin(), order.gpus.end());
+  return framed(out);
 }
 
-Result<std::optional<HelperMessage>> take_message(std::string& bytes) {
-  uint32_t size = 0;
-  if (bytes.size() < sizeof size) return std::nullopt;
-  std::memcpy(&size, bytes.data(), sizeof size);
-  if (bytes.size() - sizeof size < size) return std::nullopt;
-  pb::HelperMessage in;
-  const bool parsed = in.ParseFromArray(&bytes[sizeof size], static_cast<int>(size));
-  bytes.erase(0, sizeof size + size);
-  if (!parsed || in.body_case() == pb::HelperMessage::BODY_NOT_SET)
-    return fail("the NVML helper sent a damaged message");
-  if (in.has_progress()) {
-    const pb::Progress& body = in.progress();
-    return Progress{body.index(), body.calls(), body.current_call(), body.finished(), read_gpu(body)};
+std::optional<Order> take_order(std::string& bytes) {
+  pb::Order in;
+  if (!starts_whole(bytes) || !in.ParseFromString(bytes.substr(length_bytes, framed_length(bytes))))
+    return std::nullopt;
+  bytes.erase(0, length_bytes + framed_length(bytes));
+  auto order = read<Order>(in);
+  order.gpus.assign(in.gpus().begin(), in.gpus().end());
+  return order;
+}
+
+std::string encode(const Started& started) {
+  pb::HelperMessage out;
+  map(Write{}, started, *out.mutable_started());
+  return framed(out);
+}
+
+std::string encode(const SignalledXid& xid) {
+  pb::HelperMessage out;
+  map(Write{}, xid, *out.mutable_xid());
+  return framed(out);
+}
+
+std::string encode(const Progress& progress) {
+  pb::HelperMessage out;
+  map(Write{}, progress, *out.mutable_progress());
+  return framed(out);
+}
+
+std::string encode(const Progress& progress, const Gpu& now, Gpu& sent) {
+  pb::HelperMessage out;
+  map(Write{}, progress, *out.mutable_progress());
+  write_change(now, sent, *out.mutable_progress()->mutable_gpu());
+  return framed(out);
+}
+
+std::string encode_outdated() {
+  pb::HelperMessage out;
+  out.set_outdated(true);
+  return framed(out);
+}
+
+// No protocol buffer starts with a zero, which here leads the GPU's index and the function's name.
+std::string_view encode_crash(std::array<char, 128>& buffer, unsigned index, std::string_view function) {
+  buffer = {};
+  const size_t size = 2 + function.copy(&buffer[length_bytes + 2], buffer.size() - length_bytes - 2);
+  buffer[0] = static_cast<char>(size);
+  buffer[length_bytes + 1] = static_cast<char>(index);
+  return {buffer.data(), length_bytes + size};
+}
+
+void take_messages(std::string& bytes, HelperListener& listener) {
+  std::string_view rest = bytes;
+  for (pb::HelperMessage in; starts_whole(rest);) {
+    const std::string_view body = rest.substr(length_bytes, framed_length(rest));
+    rest.remove_prefix(length_bytes + body.size());
+    if (body.size() > 2 && body[0] == 0) {
+      listener.crashed({static_cast<uint8_t>(body[1]), std::string(body.substr(2))});
+    } else if (in.ParseFromArray(body.data(), static_cast<int>(body.size()))) {
+      tell(in, listener);
+    }
   }
-  Started started{in.started().driver(), in.started().gpu_count()};
-  if (in.started().has_problem()) started.problem = read_problem<DriverProblem>(in.started().problem());
-  return started;
+  bytes.erase(0, bytes.size() - rest.size());
 }
 
 }  // namespace gpuvigil::wire

@@ -68,7 +68,8 @@ Code put_memory(const Call& call, MemoryV2& memory) {
 Code put_processes(const Call& call, const char* key, unsigned* count,
                    const std::function<void(size_t, const ProcessInfo&)>& put) {
   if (call.fault != success) return call.fault;
-  const std::vector<double> values = call.numbers(key);
+  std::vector<double> values;
+  for (const Number& number : call.numbers(key)) values.push_back(number.now());
   const unsigned room = *count;
   *count = static_cast<unsigned>(values.size() / 3);
   if (*count > room) return error_insufficient_size;

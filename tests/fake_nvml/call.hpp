@@ -25,26 +25,26 @@ class Call {
   std::optional<unsigned> gpu;
   std::optional<unsigned> instance;
 
-  std::optional<std::string> text(const std::string& key) const { return scenario_->text(gpu, key); }
-  std::vector<double> numbers(const std::string& key) const { return scenario_->numbers(gpu, key); }
+  std::optional<std::string> text(std::string_view key) const { return scenario_->text(gpu, key); }
+  const std::vector<Number>& numbers(std::string_view key) const { return scenario_->numbers(gpu, key); }
 
   // Gives the key's numbers to the outputs, from number `first` on. Not supported if it has too few.
   template <typename... Outputs>
-  Code put_from(const std::string& key, size_t first, Outputs*... outputs) const {
+  Code put_from(std::string_view key, size_t first, Outputs*... outputs) const {
     if (fault != success) return fault;
-    const std::vector<double> values = numbers(key);
+    const std::vector<Number>& values = numbers(key);
     if (values.size() < first + sizeof...(outputs)) return error_not_supported;
-    ((*outputs = static_cast<Outputs>(values[first++])), ...);
+    ((*outputs = static_cast<Outputs>(values[first++].now())), ...);
     return success;
   }
 
   template <typename... Outputs>
-  Code put(const std::string& key, Outputs*... outputs) const {
+  Code put(std::string_view key, Outputs*... outputs) const {
     return put_from(key, 0, outputs...);
   }
 
   template <typename Struct, typename... Outputs>
-  Code put_versioned(const Struct* whole, const std::string& key, Outputs*... outputs) const {
+  Code put_versioned(const Struct* whole, std::string_view key, Outputs*... outputs) const {
     return whole->version == struct_version<Struct>(1) ? put(key, outputs...) : error_struct_version;
   }
 

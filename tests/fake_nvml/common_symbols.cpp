@@ -211,3 +211,17 @@ NVML nvmlDeviceGetMaxPcieLinkWidth(Device device, unsigned* value) {
 NVML nvmlDeviceGetPcieReplayCounter(Device device, unsigned* value) {
   return Call(__func__, device).put("pcie_replays", value);
 }
+NVML nvmlDeviceGetTotalEnergyConsumption(Device device, unsigned long long* value) {
+  return Call(__func__, device).put("energy", value);
+}
+NVML nvmlDeviceGetEncoderUtilization(Device device, unsigned* percent, unsigned* period) {
+  *period = 167000;
+  return Call(__func__, device).put_from("video_utilization", 0, percent);
+}
+NVML nvmlDeviceGetDecoderUtilization(Device device, unsigned* percent, unsigned* period) {
+  *period = 167000;
+  return Call(__func__, device).put_from("video_utilization", 1, percent);
+}
+NVML nvmlDeviceGetP2PStatus(Device device, Device /*peer*/, unsigned /*capability*/, unsigned* status) {
+  return Call(__func__, device).put("p2p_status", status);
+}

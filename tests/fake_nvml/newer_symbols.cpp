@@ -80,3 +80,10 @@ NVML nvmlDeviceGetRepairStatus(Device device, RepairStatus* out) {
 NVML nvmlDeviceGetUnrepairableMemoryFlag_v1(Device device, UnrepairableMemory* out) {
   return Call(__func__, device).put("unrepairable_memory", &out->flag);
 }
+NVML nvmlDeviceGetGridLicensableFeatures_v4(Device device, Licences* out) {
+  const Call call(__func__, device);
+  *out = {};
+  if (!call.text("vgpu_licence")) return call.fault;
+  *out = {.supported = 1, .count = 1, .licences = {{{.feature = licence_vgpu}}}};
+  return call.put("vgpu_licence", &out->licences[0].state);
+}

@@ -3,33 +3,71 @@
 #include <sys/stat.h>
 
 #include <cstdlib>
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 #include <mutex>
+#include <random>
 #include <sstream>
 #include <tuple>
 
 namespace fake {
+namespace {
+
+double seconds(const timespec& time) {
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+}
+
+double unix_time() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  return seconds(now);
+}
+
+std::vector<Number> numbers_in(const std::string& text, double written) {
+  std::vector<Number> numbers;
+  std::istringstream parts(text);
+  for (std::string part; parts >> part;) {
+    char* rest = nullptr;
+    Number number{.base = std::strtod(part.c_str(), &rest), .since = written};
+    if (rest == part.c_str()) return {};
+    if (*rest == '~') number.spread = std::strtod(rest + 1, nullptr);
+    if (*rest == '+') number.growth = std::strtod(rest + 1, nullptr);
+    numbers.push_back(number);
+  }
+  return numbers;
+}
+
+}  // namespace
+
+double Number::now() const {
+  thread_local std::minstd_rand random;
+  if (spread != 0) return std::uniform_real_distribution(base - spread, base + spread)(random);
+  return growth != 0 ? base + growth * (unix_time() - since) : base;
+}
+
+const char* Scenario::path() {
+  const char* variable = std::getenv("FAKE_NVML_SCENARIO");
+  return variable != nullptr ? variable : "";
+}
 
 std::shared_ptr<const Scenario> Scenario::current() {
   static std::mutex mutex;
   static std::shared_ptr<Scenario> scenario;
   static std::tuple<ino_t, off_t, time_t, long> loaded;
-  const char* variable = std::getenv("FAKE_NVML_SCENARIO");
-  const char* path = variable != nullptr ? variable : "";
   struct stat file{};
-  stat(path, &file);
+  stat(path(), &file);
   const std::tuple version{file.st_ino, file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec};
   const std::scoped_lock lock(mutex);
   if (!scenario || version != loaded) {
     scenario = std::make_shared<Scenario>();
-    scenario->read(path);
+    scenario->read(path(), seconds(file.st_mtim));
     loaded = version;
   }
   return scenario;
 }
 
-void Scenario::read(const std::string& path) {
+void Scenario::read(const std::string& path, double written) {
   std::ifstream file(path);
   std::optional<unsigned> section;
   for (std::string line; std::getline(file, line);) {
@@ -42,28 +80,32 @@ void Scenario::read(const std::string& path) {
     if (key.starts_with('[')) {
       section = std::stoul(key.substr(1));
     } else if (key == "include") {
-      read(std::filesystem::path(path).parent_path() / value);
+      read(std::filesystem::path(path).parent_path() / value, written);
     } else {
-      sections_[section][key] = value;
+      sections_[section][key] = {value, numbers_in(value, written)};
     }
   }
 }
 
-std::optional<std::string> Scenario::text(std::optional<unsigned> gpu, const std::string& key) const {
+const Scenario::Entry* Scenario::find(std::optional<unsigned> gpu, std::string_view key) const {
   for (const auto section : {gpu, std::optional<unsigned>()}) {
     const auto keys = sections_.find(section);
-    if (keys == sections_.end() || !keys->second.contains(key)) continue;
-    const std::string& value = keys->second.at(key);
-    return value == "none" ? std::nullopt : std::optional(value);
+    if (keys == sections_.end()) continue;
+    if (const auto entry = keys->second.find(key); entry != keys->second.end())
+      return entry->second.text == "none" ? nullptr : &entry->second;
   }
-  return std::nullopt;
+  return nullptr;
 }
 
-std::vector<double> Scenario::numbers(std::optional<unsigned> gpu, const std::string& key) const {
-  std::vector<double> values;
-  std::istringstream parts(text(gpu, key).value_or(""));
-  for (std::string part; parts >> part;) values.push_back(std::stod(part));
-  return values;
+std::optional<std::string> Scenario::text(std::optional<unsigned> gpu, std::string_view key) const {
+  const Entry* entry = find(gpu, key);
+  return entry != nullptr ? std::optional(entry->text) : std::nullopt;
+}
+
+const std::vector<Number>& Scenario::numbers(std::optional<unsigned> gpu, std::string_view key) const {
+  static const std::vector<Number> none;
+  const Entry* entry = find(gpu, key);
+  return entry != nullptr ? entry->numbers : none;
 }
 
 }  // namespace fake

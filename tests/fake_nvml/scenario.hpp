@@ -4,26 +4,44 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 // The machine that the fake library pretends to be. docs/testing.md has the file's format.
 namespace fake {
 
+// "5" stands still, "5~2" wavers between 3 and 7, and "5+2" grows by 2 each second since the file was written.
+struct Number {
+  double base = 0;
+  double spread = 0;
+  double growth = 0;
+  double since = 0;
+
+  double now() const;
+};
+
 class Scenario {
  public:
   // The file that $FAKE_NVML_SCENARIO names, read again whenever it has changed. Any thread may call.
   static std::shared_ptr<const Scenario> current();
+  static const char* path();
 
   // A key of section [gpu], or else of the top of the file. Pass no GPU for the top alone.
-  std::optional<std::string> text(std::optional<unsigned> gpu, const std::string& key) const;
+  std::optional<std::string> text(std::optional<unsigned> gpu, std::string_view key) const;
 
   // Empty if the key is absent or "none".
-  std::vector<double> numbers(std::optional<unsigned> gpu, const std::string& key) const;
+  const std::vector<Number>& numbers(std::optional<unsigned> gpu, std::string_view key) const;
 
  private:
-  void read(const std::string& path);
+  struct Entry {
+    std::string text;
+    std::vector<Number> numbers;
+  };
 
-  std::map<std::optional<unsigned>, std::map<std::string, std::string>> sections_;
+  void read(const std::string& path, double written);
+  const Entry* find(std::optional<unsigned> gpu, std::string_view key) const;
+
+  std::map<std::optional<unsigned>, std::map<std::string, Entry, std::less<>>> sections_;
 };
 
 }  // namespace fake

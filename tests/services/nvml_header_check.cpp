@@ -23,6 +23,14 @@ template <>
 struct Ours<nvmlDevice_t> {
   using Type = Device;
 };
+template <>
+struct Ours<nvmlEventSet_t> {
+  using Type = EventSet;
+};
+template <>
+struct Ours<nvmlGpmSample_t> {
+  using Type = GpmSample;
+};
 template <typename Return, typename... Parameters>
 struct Ours<Return(Parameters...)> {
   using Type = typename Ours<Return>::Type(typename Ours<Parameters>::Type...);
@@ -120,6 +128,36 @@ MEMBER(ProcessInfo, memory, nvmlProcessInfo_t, usedGpuMemory)
 MEMBER(ProcessInfo, gpu_instance, nvmlProcessInfo_t, gpuInstanceId)
 MEMBER(ProcessInfo, compute_instance, nvmlProcessInfo_t, computeInstanceId)
 
+STRUCT(Licence, nvmlGridLicensableFeature_t)
+MEMBER(Licence, feature, nvmlGridLicensableFeature_t, featureCode)
+MEMBER(Licence, state, nvmlGridLicensableFeature_t, featureState)
+
+STRUCT(Licences, nvmlGridLicensableFeatures_t)
+MEMBER(Licences, supported, nvmlGridLicensableFeatures_t, isGridLicenseSupported)
+MEMBER(Licences, count, nvmlGridLicensableFeatures_t, licensableFeaturesCount)
+MEMBER(Licences, licences, nvmlGridLicensableFeatures_t, gridLicensableFeatures)
+
+STRUCT(EventData, nvmlEventData_t)
+MEMBER(EventData, device, nvmlEventData_t, device)
+MEMBER(EventData, type, nvmlEventData_t, eventType)
+MEMBER(EventData, data, nvmlEventData_t, eventData)
+
+STRUCT(GpmSupport, nvmlGpmSupport_t)
+MEMBER(GpmSupport, version, nvmlGpmSupport_t, version)
+MEMBER(GpmSupport, supported, nvmlGpmSupport_t, isSupportedDevice)
+
+STRUCT(GpmMetric, nvmlGpmMetric_t)
+MEMBER(GpmMetric, id, nvmlGpmMetric_t, metricId)
+MEMBER(GpmMetric, code, nvmlGpmMetric_t, nvmlReturn)
+MEMBER(GpmMetric, value, nvmlGpmMetric_t, value)
+
+STRUCT(GpmMetrics, nvmlGpmMetricsGet_t)
+MEMBER(GpmMetrics, version, nvmlGpmMetricsGet_t, version)
+MEMBER(GpmMetrics, count, nvmlGpmMetricsGet_t, numMetrics)
+MEMBER(GpmMetrics, earlier, nvmlGpmMetricsGet_t, sample1)
+MEMBER(GpmMetrics, later, nvmlGpmMetricsGet_t, sample2)
+MEMBER(GpmMetrics, metrics, nvmlGpmMetricsGet_t, metrics)
+
 static_assert(offsetof(FabricInfo, health_mask) == offsetof(nvmlGpuFabricInfo_v2_t, healthMask));
 static_assert(fabric_info_v2 == nvmlGpuFabricInfo_v2 && struct_version<FabricInfo>(3) == nvmlGpuFabricInfo_v3);
 static_assert(struct_version<MemoryV2>(2) == nvmlMemory_v2 && struct_version<Temperature>(1) == nvmlTemperature_v1);
@@ -149,6 +187,25 @@ static_assert(hw_power_brake_microseconds.nvml_field == NVML_FI_DEV_CLOCKS_EVENT
 static_assert(recovery_action.nvml_field == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION);
 static_assert(reset_required.nvml_field == NVML_FI_DEV_RESET_STATUS);
 static_assert(drain_and_reset_recommended.nvml_field == NVML_FI_DEV_DRAIN_AND_RESET_STATUS);
+static_assert(power_instant_watts.nvml_field == NVML_FI_DEV_POWER_INSTANT);
+static_assert(thermal_limit_microseconds.nvml_field == NVML_FI_DEV_PERF_POLICY_THERMAL);
+static_assert(board_limit_microseconds.nvml_field == NVML_FI_DEV_PERF_POLICY_BOARD_LIMIT);
+static_assert(low_utilization_microseconds.nvml_field == NVML_FI_DEV_PERF_POLICY_LOW_UTILIZATION);
+static_assert(reliability_limit_microseconds.nvml_field == NVML_FI_DEV_PERF_POLICY_RELIABILITY);
+static_assert(nvlink_crc_flit_errors.nvml_field == NVML_FI_DEV_NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL);
+static_assert(nvlink_crc_data_errors.nvml_field == NVML_FI_DEV_NVLINK_CRC_DATA_ERROR_COUNT_TOTAL);
+static_assert(engine_activity_ratio.gpm == NVML_GPM_METRIC_GRAPHICS_UTIL);
+static_assert(sm_activity_ratio.gpm == NVML_GPM_METRIC_SM_UTIL);
+static_assert(sm_occupancy_ratio.gpm == NVML_GPM_METRIC_SM_OCCUPANCY);
+static_assert(tensor_activity_ratio.gpm == NVML_GPM_METRIC_ANY_TENSOR_UTIL);
+static_assert(dram_activity_ratio.gpm == NVML_GPM_METRIC_DRAM_BW_UTIL);
+static_assert(fp64_activity_ratio.gpm == NVML_GPM_METRIC_FP64_UTIL);
+static_assert(fp32_activity_ratio.gpm == NVML_GPM_METRIC_FP32_UTIL);
+static_assert(fp16_activity_ratio.gpm == NVML_GPM_METRIC_FP16_UTIL);
+static_assert(pcie_sent_bytes_per_second.gpm == NVML_GPM_METRIC_PCIE_TX_PER_SEC);
+static_assert(pcie_received_bytes_per_second.gpm == NVML_GPM_METRIC_PCIE_RX_PER_SEC);
+static_assert(nvlink_received_bytes_per_second.gpm == NVML_GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC);
+static_assert(nvlink_sent_bytes_per_second.gpm == NVML_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC);
 static_assert(reason_idle.reason_bit == nvmlClocksEventReasonGpuIdle);
 static_assert(reason_applications_clocks.reason_bit == nvmlClocksEventReasonApplicationsClocksSetting);
 static_assert(reason_sw_power_cap.reason_bit == nvmlClocksEventReasonSwPowerCap);

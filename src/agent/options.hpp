@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "kubernetes/pod_resources.hpp"
+#include "net/http.hpp"
+#include "prometheus/dcgm_entities.hpp"
+
+namespace gpuvigil::agent {
+
+// Writes one line to the log.
+using Say = std::function<void(const std::string&)>;
+
+// What to watch, and how.
+struct WatchOptions {
+  double interval = 1;
+  double timeout = 10;
+  std::filesystem::path host_root = "/";
+  std::string kernel_log;  // Empty for /dev/kmsg, or else the host's log file.
+  std::string node_name;
+  kubernetes::Kubelet kubelet;
+  std::string job_mapping_dir;
+  std::optional<net::Url> merge_from;
+};
+
+struct AgentOptions {
+  WatchOptions watch;
+  std::string_view version;
+  std::string address = ":9400";
+  std::filesystem::path data_dir;
+  std::string config_path;    // Empty for the usual one.
+  std::string counters_path;  // Empty for the built-in ones.
+  prometheus::Labelling labelling;
+  double xid_window = 300;
+  double clock_window = 300;
+};
+
+}  // namespace gpuvigil::agent

@@ -1,0 +1,48 @@
+// gpuvigil agent, and the commands that talk to a running one.
+#include "agent/agent.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "agent/control.hpp"
+#include "cli/commands.hpp"
+#include "host/machine.hpp"
+#include "model/text.hpp"
+#include "report/json_values.hpp"
+
+namespace gpuvigil::cli {
+
+int run_agent(const agent::AgentOptions& options) {
+  const auto ran = agent::run(options, os::Clock(), [](const std::string& line) { complain(line); });
+  return ran ? 0 : give_up(ran.error());
+}
+
+int run_agent_command(const std::filesystem::path& data_dir, std::string_view command, const std::string& argument,
+                      bool json) {
+  const auto answer = agent::command_agent(data_dir, command, argument);
+  if (!answer) return give_up(answer.error());
+  const report::json::object result{{"schema", 1}, {"message", report::text(*answer)}};
+  return print_result((json ? serialize(result) : report::printable(*answer)) + '\n') ? 0 : exit_unknown;
+}
+
+int run_record(const std::filesystem::path& data_dir, std::string path, bool json) {
+  if (path == "-" && isatty(STDOUT_FILENO) == 1) return give_up({"a recording is no text. Name a file, or pipe it"});
+  const auto bytes = agent::ask_for_recording(data_dir);
+  if (!bytes) return give_up(bytes.error());
+  if (path == "-") return print_result(*bytes) ? 0 : exit_unknown;
+  if (std::error_code ignored; path.empty() || std::filesystem::is_directory(path, ignored)) {
+    std::string name = fmt::format("{}-{}.gvr", host::host_name(), utc_text(os::Clock().unix_time()));
+    std::erase(name, ':');
+    path = std::filesystem::path(path) / name;
+  }
+  if (access(path.c_str(), F_OK) == 0)
+    return give_up({path + " exists already, and is left as it is. Name another file"});
+  if (const auto saved = os::replace_file(path, *bytes); !saved)
+    return give_up({fmt::format("{} cannot be written: {}", path, lower(saved.error().message))});
+  const report::json::object result{{"schema", 1}, {"path", report::text(path)}, {"bytes", bytes->size()}};
+  const std::string text = report::printable(
+      fmt::format("Saved {} ({} KiB). gpuvigil check replays it.", path, (bytes->size() + 1023) / 1024));
+  return print_result((json ? serialize(result) : text) + '\n') ? 0 : exit_unknown;
+}
+
+}  // namespace gpuvigil::cli

@@ -1,0 +1,56 @@
+#include "engine/conclude.hpp"
+
+#include <algorithm>
+
+#include "engine/fold.hpp"
+#include "engine/next_steps.hpp"
+#include "engine/verdict.hpp"
+
+namespace gpuvigil::engine {
+namespace {
+
+void add_users(Finding& finding, const Gpu& gpu, bool with_processes) {
+  for (const Workload& workload : gpu.workloads) {
+    if (finding.workloads.size() < most_listed_processes && std::ranges::count(finding.workloads, workload) == 0)
+      finding.workloads.push_back(workload);
+  }
+  for (const Process& process : gpu.processes) {
+    const auto named = std::ranges::find(finding.processes, process.pid, &Process::pid);
+    if (named != finding.processes.end() && process.pid && !process.user.empty()) *named = process;
+    if (with_processes) note_process(finding.processes, process);
+  }
+}
+
+void add_steps_and_users(Finding& finding, const Observation& node) {
+  if (!finding.active) {
+    finding.steps.clear();
+    return;
+  }
+  const Gpu* gpu = finding.gpu ? node.find(*finding.gpu) : nullptr;
+  // A rule's own steps say how to look. A repair has the same steps whatever calls for it.
+  if (finding.steps.empty() || finding.action >= Action::reset_gpu) {
+    std::ranges::copy(steps_for(finding.action, gpu, !node.boot.empty()), std::back_inserter(finding.steps));
+  }
+  if (finding.gpu_instance) return;
+  const bool hurts_all = finding.severity != Severity::info && finding.action != Action::restart_app;
+  for (const Gpu& affected : node.gpus) {
+    if (&affected == gpu || (!finding.gpu && finding.action >= Action::reset_gpu && hurts_all))
+      add_users(finding, affected, hurts_all);
+  }
+}
+
+}  // namespace
+
+void conclude(std::vector<Finding>& findings, const Observation& node, const health::Settings& settings) {
+  fold_consequences(findings, settings);
+  for (Finding& finding : findings) add_steps_and_users(finding, node);
+  sort_findings(findings);
+}
+
+void sort_findings(std::vector<Finding>& findings) {
+  std::ranges::stable_sort(findings, std::greater{}, [](const Finding& finding) {
+    return std::tuple(finding.active, status_of(finding), finding.severity, finding.action);
+  });
+}
+
+}  // namespace gpuvigil::engine

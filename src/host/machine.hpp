@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <string>
+
+#include "model/observation.hpp"
+
+namespace gpuvigil::host {
+
+std::string host_name();
+
+// The kernel's id of this boot. Never empty.
+std::string boot_id(const std::filesystem::path& root);
+
+// When this boot began, in the local zone.
+WallTime boot_time();
+
+// Adds a log of this machine to what NVML and the bus say of it. Events about `ignored` cards are left out.
+void add_log(Observation& node, Observation log, const std::set<PciAddress>& ignored);
+
+}  // namespace gpuvigil::host

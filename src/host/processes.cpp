@@ -1,0 +1,132 @@
+#include "host/processes.hpp"
+
+#include <dirent.h>
+#include <fmt/core.h>
+#include <pwd.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <utility>
+
+#include "formats/kernel_events.hpp"
+#include "model/text.hpp"
+#include "os/files.hpp"
+
+namespace gpuvigil::host {
+namespace {
+
+constexpr size_t longest_command = 512;
+constexpr size_t most_users = 1024;
+
+// Docker, containerd, CRI-O and Podman all name a container's cgroup by its id of 64 hex digits. The last is innermost.
+std::string_view container_in(std::string_view cgroup) {
+  constexpr size_t digits = 64;
+  std::string_view id;
+  for (size_t start = 0, at = 0; at <= cgroup.size(); ++at) {
+    if (at < cgroup.size() && is_hex(cgroup[at])) continue;
+    if (at - start == digits) id = cgroup.substr(start, digits);
+    start = at + 1;
+  }
+  return id;
+}
+
+// The first word after "\nKey:\t" in /proc/PID/status.
+std::optional<unsigned> number_after(std::string_view status, std::string_view key) {
+  const std::string_view rest = formats::after(status, key).value_or("");
+  return to_integer<unsigned>(rest.substr(0, rest.find_first_of("\t\n")));
+}
+
+}  // namespace
+
+std::string ProcessTable::read(unsigned pid, const char* file, size_t limit) const {
+  return os::read_file(fmt::format("{}/proc/{}/{}", root_.native(), pid, file), limit).value_or("");
+}
+
+bool ProcessTable::read_entry(unsigned pid, ProcessEntry& entry) const {
+  const std::string status = read(pid, "status", 512);
+  const auto uid = number_after(status, "\nUid:\t");
+  if (!uid) return false;
+  entry.uid = *uid;
+  entry.parent = number_after(status, "\nPPid:\t").value_or(0);
+  const std::string_view name = formats::after(status, "Name:\t").value_or("");
+  entry.name = name.substr(0, name.find('\n'));
+  entry.cgroup.clear();
+  const std::string cgroups = read(pid, "cgroup", 8192);
+  for (const std::string_view line : split(cgroups, '\n')) {
+    const std::string_view path = line.substr(std::min(line.find('/'), line.size()));
+    if ((path.contains("slurm") || !container_in(path).empty()) && !entry.cgroup.contains(path))
+      entry.cgroup.append(path) += '\n';
+  }
+  return true;
+}
+
+void ProcessTable::refresh(const std::vector<unsigned>& closely) {
+  std::map<unsigned, ProcessEntry> present;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir((root_ / "proc").c_str()), closedir);
+  while (const dirent* item = folder ? readdir(folder.get()) : nullptr) {
+    const auto pid = to_integer<unsigned>(item->d_name);
+    if (!pid) continue;
+    auto known = entries_.extract(*pid);
+    const auto entry = known ? present.insert(present.end(), std::move(known)) : present.try_emplace(*pid).first;
+    // A number that is used again comes with another inode.
+    if (std::exchange(entry->second.inode, item->d_ino) != item->d_ino) entry->second.looks = 0;
+    if (entry->second.looks >= 2 && std::ranges::count(closely, *pid) == 0) continue;
+    ++entry->second.looks;
+    if (!read_entry(*pid, entry->second)) present.erase(entry);
+  }
+  entries_ = std::move(present);
+}
+
+const ProcessEntry* ProcessTable::find(unsigned pid) const {
+  const auto found = entries_.find(pid);
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+std::vector<std::string> ProcessTable::arguments(unsigned pid) const {
+  const std::string text = read(pid, "cmdline", longest_command);
+  std::vector<std::string> result;
+  for (const std::string_view argument : split(text, '\0')) {
+    if (!argument.empty()) result.emplace_back(argument);
+  }
+  return result;
+}
+
+std::map<std::string, std::string> ProcessTable::environment(unsigned pid, std::string_view prefix) const {
+  constexpr size_t longest_value = 256;
+  const std::string text = read(pid, "environ", size_t{1} << 20U);
+  std::map<std::string, std::string> variables;
+  for (const std::string_view entry : split(text, '\0')) {
+    const size_t equals = entry.find('=');
+    if (entry.starts_with(prefix) && equals != std::string_view::npos)
+      variables.emplace(entry.substr(0, equals), entry.substr(equals + 1, longest_value));
+  }
+  return variables;
+}
+
+const std::string& ProcessTable::user_name(unsigned uid) {
+  if (const auto known = users_.find(uid); known != users_.end()) return known->second;
+  if (users_.size() >= most_users) users_.clear();
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> buffer{};
+  if (root_ == "/") {
+    getpwuid_r(uid, &entry, buffer.data(), buffer.size(), &found);
+  } else if (const std::unique_ptr<FILE, int (*)(FILE*)> file(fopen((root_ / "etc/passwd").c_str(), "re"), fclose);
+             file) {
+    while (fgetpwent_r(file.get(), &entry, buffer.data(), buffer.size(), &found) == 0 && entry.pw_uid != uid) {
+    }
+  }
+  return users_[uid] = found != nullptr ? entry.pw_name : std::to_string(uid);
+}
+
+void ProcessTable::describe(Process& process) {
+  const ProcessEntry* entry = process.pid ? find(*process.pid) : nullptr;
+  if (entry == nullptr) return;
+  process.user = user_name(entry->uid);
+  process.command = join(arguments(*process.pid), " ");
+  process.container = container_in(entry->cgroup);
+  if (process.name.empty()) process.name = entry->name;
+}
+
+}  // namespace gpuvigil::host

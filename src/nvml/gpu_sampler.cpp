@@ -1,0 +1,79 @@
+#include "nvml/gpu_sampler.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace gpuvigil::nvml {
+namespace {
+
+constexpr unsigned often = 5;
+constexpr unsigned seldom = 30;
+constexpr unsigned rarely = 300;
+constexpr unsigned daily = 86400;
+
+}  // namespace
+
+bool Cadence::due(unsigned period, double uptime, bool anyway) {
+  if (++samples < period && last && uptime - *last < period - 0.5 && !anyway) return false;
+  samples = 0;
+  last = uptime;
+  return true;
+}
+
+bool GpuSampler::read_if_due(Part& part, unsigned period, double uptime, bool anyway,
+                             std::initializer_list<void (*)(DeviceReader&)> reads) {
+  // A glitch must not stand for a whole period.
+  const unsigned retry = period == daily ? 2 * seldom : often;
+  if (!part.cadence.due(part.failed ? std::min(period, retry) : period, uptime, anyway)) return false;
+  const unsigned before = reader_.failures;
+  for (const auto read : reads) read(reader_);
+  part.failed = reader_.failures != before;
+  return true;
+}
+
+void GpuSampler::read_link_traffic(double uptime) {
+  constexpr unsigned all_links = ~0U;
+  std::array values{FieldValue{.field = field_data_sent, .scope = all_links},
+                    FieldValue{.field = field_data_received, .scope = all_links}};
+  reader_.field_values(values);
+  const Code code = std::max(values[0].code, values[1].code);
+  const double total = value_of(values[0]) + value_of(values[1]);
+  const auto before = std::exchange(traffic_, code == success ? std::optional(std::pair(uptime, total)) : std::nullopt);
+  if (code != success) return reader_.store(Field::nvlink_bytes_per_second, code, 0);
+  if (before && uptime > before->first && total >= before->second) {
+    reader_.store(Field::nvlink_bytes_per_second, code,
+                  std::round((total - before->second) * 1024 / (uptime - before->first)));
+  }
+}
+
+bool GpuSampler::sample(double uptime, bool everything) {
+  Gpu& gpu = reader_.gpu;
+  const bool needed_reset = std::exchange(gpu.outage, std::nullopt).has_value();
+  const unsigned before = reader_.failures;
+  read_activity(reader_);
+  const bool failed = reader_.failures != before;
+  const bool turned = std::exchange(activity_failed_, failed) != failed;
+  everything = everything || turned || needed_reset || !parts_[0].cadence.last;
+
+  if (read_if_due(parts_[0], often, uptime, everything,
+                  {read_settings, read_memory_errors, read_pcie, read_workloads})) {
+    read_link_traffic(uptime);
+  } else {
+    read_instance_memory(reader_);
+  }
+  const bool links = read_if_due(parts_[1], seldom, uptime, everything, {read_memory_wear, read_nvlink});
+  if (links) profiler_.reconsider();
+  read_if_due(parts_[2], rarely, uptime, turned, {read_identity, read_ratings});
+  read_if_due(parts_[3], daily, uptime, turned && parts_[3].failed, {read_inforom});
+  profiler_.read(reader_);
+
+  const auto reasons = gpu.value(Field::clock_event_reasons);
+  if (std::exchange(reasons_, reasons) != reasons || links) {
+    std::erase_if(gpu.readings, [](const auto& entry) { return info(entry.first).reason_bit != 0; });
+    derive_readings(gpu);
+  }
+  return everything;
+}
+
+}  // namespace gpuvigil::nvml

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "model/error.hpp"
+#include "os/files.hpp"
+
+namespace gpuvigil::os {
+
+// Where a Spawned program finds its end of the socket.
+inline constexpr int parent_socket = 3;
+
+// This program, started anew with one argument, and a socket to it. It shares no memory with
+// us and holds none of our descriptors. Destruction kills it and never blocks.
+class Spawned {
+ public:
+  static Result<Spawned> start(const char* argument);
+
+  Spawned(Spawned&& other) noexcept : pid_(std::exchange(other.pid_, 0)), socket_(std::move(other.socket_)) {}
+  Spawned& operator=(Spawned&&) = delete;
+  ~Spawned();
+
+  int socket() const { return socket_.get(); }
+
+  // Sends SIGKILL and closes the socket. A process inside a hung driver lives on.
+  void kill();
+
+  // True once it has ended and is reaped.
+  bool gone();
+
+ private:
+  Spawned(pid_t pid, Fd socket) : pid_(pid), socket_(std::move(socket)) {}
+
+  pid_t pid_;
+  Fd socket_;
+};
+
+// Adds what has arrived, up to 64 KiB, without waiting. False once the peer has gone.
+bool receive_some(int socket, std::string& bytes);
+
+struct CommandOutput {
+  int status = 0;
+  std::string text;  // Standard output and error, up to 1 MiB.
+};
+
+// Runs a program from the PATH, with no shell. It is killed if it takes longer than `seconds`.
+Result<CommandOutput> run_command(std::vector<std::string> arguments, double seconds);
+
+}  // namespace gpuvigil::os

@@ -1,0 +1,221 @@
+#include "prometheus/own_metrics.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "engine/verdict.hpp"
+#include "model/text.hpp"
+#include "prometheus/exposition.hpp"
+
+namespace gpuvigil::prometheus {
+namespace {
+
+// A counter that first appears at 1 shows no increase, so these have a series from the start.
+constexpr std::array foreseen_xids{13U, 31U, 48U, 63U, 64U, 74U, 79U, 94U, 95U, 119U};
+
+std::string number_text(std::optional<unsigned> number) { return number ? std::to_string(*number) : ""; }
+
+// One that has no index is known by its address.
+std::string gpu_labels(const GpuId& id) {
+  return label_pair("gpu", id.index || !id.pci ? number_text(id.index) : to_string(*id.pci)) +
+         label_pair("uuid", id.uuid);
+}
+
+std::string pair_if_any(std::string_view name, std::string_view value) {
+  return value.empty() ? "" : label_pair(name, value);
+}
+
+class Writer {
+ public:
+  Writer(std::string& out, const Snapshot& now) : out_(out), now_(now) {
+    for (const Gpu& gpu : now.node.gpus) gpus_.emplace_back(&gpu, gpu_labels(gpu.id));
+  }
+
+  void write_verdicts() {
+    engine::Verdict node = engine::verdict_of(now_.history.open);
+    if (now_.node.driver_problem) node.status = std::max(node.status, Status::unknown);
+    write_choice(gauge("gpuvigil_node_status", "1 for the status that the node has."), "", "status", status_names,
+                 node.status);
+    write_choice(gauge("gpuvigil_node_action", "1 for the action that the node needs."), "", "action", action_names,
+                 node.action);
+    Family status = gauge("gpuvigil_gpu_status", "1 for the status that the GPU has.");
+    for (const auto& [gpu, labels] : gpus_)
+      write_choice(status, labels, "status", status_names, engine::verdict_of(now_.history.open, *gpu).status);
+    Family action = gauge("gpuvigil_gpu_action", "1 for the action that the GPU needs.");
+    for (const auto& [gpu, labels] : gpus_)
+      write_choice(action, labels, "action", action_names, engine::verdict_of(now_.history.open, *gpu).action);
+  }
+
+  void write_findings() {
+    Family counts = gauge("gpuvigil_findings", "The number of active findings.");
+    for (const Severity severity : {Severity::info, Severity::warning, Severity::critical})
+      counts.add(label_pair("severity", name(severity)),
+                 static_cast<double>(std::ranges::count(now_.history.open, severity, &Finding::severity)));
+    Family active = gauge("gpuvigil_finding_active", "1 for each active finding.");
+    for (const Finding& finding : now_.history.open) {
+      add_once(active,
+               (finding.gpu ? gpu_labels(*finding.gpu) : "") +
+                   pair_if_any("gpu_instance", number_text(finding.gpu_instance)) + label_pair("rule", finding.rule) +
+                   label_pair("code", finding.code) + label_pair("severity", name(finding.severity)) +
+                   label_pair("action", name(finding.action)),
+               1);
+    }
+  }
+
+  void write_gpus() {
+    gauge("gpuvigil_gpus", "The GPUs that the driver lists.")
+        .add("", static_cast<double>(
+                     std::ranges::count_if(now_.node.gpus, [](const Gpu& gpu) { return gpu.id.index.has_value(); })));
+    gauge("gpuvigil_gpus_expected", "The GPUs that the node should have.")
+        .add("", static_cast<double>(now_.history.memory.roster.size()));
+    Family about = gauge("gpuvigil_gpu_info", "1 for each GPU.");
+    for (const auto& [gpu, labels] : gpus_)
+      about.add(labels,
+                label_pair("pci_bus_id", bus_id(gpu->id)) + label_pair("model", gpu->model) +
+                    pair_if_any("serial", gpu->serial),
+                1);
+    each_gpu(gauge("gpuvigil_gpu_stale", "1 if the GPU's readings are too old to be served."),
+             [](const Gpu& gpu) { return gpu.stale || gpu.sampled == 0 ? 1 : 0; });
+    each_gpu(gauge("gpuvigil_gpu_last_sample_timestamp_seconds", "When the GPU was last sampled."),
+             [](const Gpu& gpu) { return gpu.sampled > 0 ? std::optional(gpu.sampled) : std::nullopt; });
+    each_gpu(gauge("gpuvigil_gpu_lost", "1 if the GPU fell off the bus, hangs or cannot be opened."),
+             [this](const Gpu& gpu) {
+               const bool unreachable = (gpu.outage && gpu.outage->kind < Outage::Kind::needs_reset) ||
+                                        gpu.reading(Field::temperature_celsius).missing == Missing::lost;
+               return unreachable || std::ranges::any_of(now_.history.open,
+                                                         [&](const Finding& finding) {
+                                                           return finding.gpu == gpu.id &&
+                                                                  (finding.rule == "gpu-lost" ||
+                                                                   (finding.rule == "xid" && finding.code == "79"));
+                                                         })
+                          ? 1
+                          : 0;
+             });
+    each_gpu(counter("gpuvigil_gpu_uncorrectable_errors_total", "Uncorrectable memory errors since the driver loaded."),
+             [](const Gpu& gpu) { return gpu.value(Field::ecc_uncorrected_volatile); });
+    each_gpu(
+        gauge("gpuvigil_gpu_memory_repair_pending", "1 if a row remapping or a page retirement waits for a reset."),
+        [](const Gpu& gpu) { return std::max(gpu.value(Field::remap_pending), gpu.value(Field::retirement_pending)); });
+  }
+
+  void write_xids() {
+    const auto counted_on = [this](const Gpu& gpu) {
+      std::map<unsigned, double> counts;
+      for (const unsigned code : foreseen_xids) counts[code] = 0;
+      for (const XidCount& xids : now_.logbook.counts) {
+        if (xids.pci == gpu.id.pci) counts[xids.code] = static_cast<double>(xids.count);
+      }
+      return counts;
+    };
+    each_gpu(counter("gpuvigil_gpu_xids_total", "Xids of any code in this boot."), [&](const Gpu& gpu) {
+      double sum = 0;
+      for (const auto& [code, count] : counted_on(gpu)) sum += count;
+      return sum;
+    });
+    Family by_code = counter("gpuvigil_xid_errors_total", "Xids in this boot, by code.");
+    for (const auto& [gpu, labels] : gpus_) {
+      for (const auto& [code, count] : counted_on(*gpu))
+        by_code.add(labels, label_pair("xid", code == 0 ? "other" : std::to_string(code)), count);
+    }
+  }
+
+  void write_users() {
+    Family workloads =
+        gauge("gpuvigil_workload_info", "1 for each job or pod on each GPU or MIG instance that it holds.");
+    for (const auto& [gpu, labels] : gpus_) {
+      for (const Workload& held : gpu->workloads) {
+        const bool pod = held.kind == Workload::Kind::pod;
+        add_once(workloads,
+                 labels + pair_if_any("gpu_instance", number_text(held.gpu_instance)) +
+                     label_pair("scheduler", pod ? "kubernetes" : "slurm") +
+                     label_pair(pod ? "pod" : "hpc_job", held.name) + pair_if_any("namespace", held.name_space) +
+                     pair_if_any("container", held.container) + pair_if_any("user", held.user) +
+                     pair_if_any("account", held.account) + pair_if_any("partition", held.partition),
+                 1);
+      }
+    }
+    Family memory =
+        gauge("gpuvigil_process_memory_bytes", "GPU memory of the processes that no job or pod accounts for.");
+    for (const auto& [gpu, labels] : gpus_) {
+      std::map<std::string, double> sums;
+      for (const Process& process : gpu->processes) {
+        if (std::ranges::count(gpu->workloads, process.gpu_instance, &Workload::gpu_instance) > 0) continue;
+        const std::string program = process.name.substr(0, process.name.find(' '));
+        sums[pair_if_any("gpu_instance", number_text(process.gpu_instance)) +
+             label_pair("process", program.substr(program.rfind('/') + 1)) + pair_if_any("user", process.user) +
+             pair_if_any("container_id", process.container)] += process.memory_mib.value_or(0);
+      }
+      for (const auto& [who, mib] : sums) memory.add(labels, who, mib * 0x1p20);
+    }
+  }
+
+  void write_agent(const AgentFigures& agent) {
+    gauge("gpuvigil_build_info", "1, with the versions of the agent and the driver.")
+        .add(label_pair("version", agent.version) + label_pair("driver", now_.node.driver), 1);
+    Family up = gauge("gpuvigil_collector_up", "1 if this source of the agent's works.");
+    for (const CollectorHealth& collector : agent.collectors)
+      up.add(label_pair("collector", collector.name), collector.problem.empty() ? 1 : 0);
+    const auto& problem = now_.node.driver_problem;
+    gauge("gpuvigil_released", "1 while the agent has let go of the GPUs.")
+        .add("", problem && problem->kind == DriverProblem::Kind::released ? 1 : 0);
+    gauge("gpuvigil_stuck_helpers", "Helper processes that were killed and are still inside the driver.")
+        .add("", static_cast<double>(agent.stuck_helpers));
+    const auto total = [this](std::string_view name, std::string_view help, uint64_t value) {
+      counter(name, help).add("", static_cast<double>(value));
+    };
+    total("gpuvigil_samples_total", "Samples that the agent has asked for.", agent.samples);
+    total("gpuvigil_nvml_calls_total", "Calls into NVML about a GPU.", agent.nvml_calls);
+    total("gpuvigil_helper_starts_total", "Helper processes that were started.", agent.helper_starts);
+    total("gpuvigil_kernel_log_overruns_total",
+          "Times in this boot that the kernel overwrote lines before they were read.", now_.logbook.cursor.overruns);
+    total("gpuvigil_recordings_total", "Recordings that critical findings have saved.", agent.recordings);
+  }
+
+ private:
+  Family gauge(std::string_view name, std::string_view help) { return {out_, name, "gauge", help}; }
+  Family counter(std::string_view name, std::string_view help) { return {out_, name, "counter", help}; }
+
+  template <typename Names, typename Enum>
+  static void write_choice(Family&& family, const std::string& labels, std::string_view label, const Names& names,
+                           Enum chosen) {
+    write_choice(family, labels, label, names, chosen);
+  }
+
+  template <typename Names, typename Enum>
+  static void write_choice(Family& family, const std::string& labels, std::string_view label, const Names& names,
+                           Enum chosen) {
+    for (size_t i = 0; i < names.size(); ++i)
+      family.add(labels, label_pair(label, names.at(i)), static_cast<size_t>(chosen) == i ? 1 : 0);
+  }
+
+  template <typename Value>
+  void each_gpu(Family family, Value value_of) {
+    for (const auto& [gpu, labels] : gpus_) {
+      if (const std::optional<double> value = value_of(*gpu)) family.add(labels, *value);
+    }
+  }
+
+  // Prometheus refuses a series that stands twice.
+  void add_once(Family& family, const std::string& labels, double value) {
+    if (written_.insert(labels).second) family.add(labels, value);
+  }
+
+  std::string& out_;
+  const Snapshot& now_;
+  std::vector<std::pair<const Gpu*, std::string>> gpus_;
+  std::set<std::string> written_;
+};
+
+}  // namespace
+
+void write_own_metrics(std::string& out, const Snapshot& now, const AgentFigures& agent) {
+  Writer writer(out, now);
+  writer.write_verdicts();
+  writer.write_findings();
+  writer.write_gpus();
+  writer.write_xids();
+  writer.write_users();
+  writer.write_agent(agent);
+}
+
+}  // namespace gpuvigil::prometheus

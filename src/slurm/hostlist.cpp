@@ -1,0 +1,73 @@
+#include "slurm/hostlist.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/text.hpp"
+
+namespace gpuvigil::slurm {
+namespace {
+
+constexpr size_t most_names = 65536;
+
+// The numbers between one pair of brackets, with their leading zeros.
+std::vector<std::string> expand_ranges(std::string_view ranges) {
+  std::vector<std::string> numbers;
+  for (const std::string_view range : split(ranges, ',')) {
+    const auto ends = split(range, '-');
+    const auto first = to_integer<unsigned>(ends.front());
+    const auto last = to_integer<unsigned>(ends.back());
+    if (!first || !last || ends.size() > 2 || *last < *first || numbers.size() + (*last - *first) >= most_names)
+      return {};
+    for (uint64_t number = *first; number <= *last; ++number)
+      numbers.push_back(fmt::format("{:0{}}", number, ends.front().size()));
+  }
+  return numbers;
+}
+
+}  // namespace
+
+std::vector<std::string> expand_hostlist(std::string_view list) {
+  std::vector<std::string> names;
+  std::vector<std::string> stems{""};
+  while (true) {
+    const size_t stop = std::min(list.find_first_of(",["), list.size());
+    for (std::string& stem : stems) stem += list.substr(0, stop);
+    if (stop == list.size() || list[stop] == ',') {
+      names.insert(names.end(), stems.begin(), stems.end());
+      if (stop == list.size()) return names;
+      stems = {""};
+      list.remove_prefix(stop + 1);
+      continue;
+    }
+    const size_t close = list.find(']', stop);
+    const auto numbers = close == std::string_view::npos ? std::vector<std::string>()
+                                                         : expand_ranges(list.substr(stop + 1, close - stop - 1));
+    if (numbers.empty() || names.size() + stems.size() * numbers.size() > most_names) return {};
+    std::vector<std::string> longer;
+    for (const std::string& stem : stems) {
+      for (const std::string& number : numbers) longer.push_back(stem + number);
+    }
+    stems = std::move(longer);
+    list.remove_prefix(close + 1);
+  }
+}
+
+std::optional<std::vector<unsigned>> expand_numbers(std::string_view list) {
+  std::vector<unsigned> numbers;
+  for (const std::string& number : expand_ranges(list)) numbers.push_back(to_integer<unsigned>(number).value_or(0));
+  return numbers.empty() ? std::nullopt : std::optional(numbers);
+}
+
+std::optional<std::string_view> value_of(std::string_view line, std::string_view key) {
+  while (!line.empty()) {
+    const size_t end = std::min(line.find_first_of(" \t\r"), line.size());
+    if (equal_ignoring_case(line.substr(0, std::min(end, key.size())), key))
+      return line.substr(key.size(), end - key.size());
+    line.remove_prefix(std::min(end + 1, line.size()));
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpuvigil::slurm

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <google/protobuf/message_lite.h>
+
+#include <string>
+#include <string_view>
+
+// A message in a stream stands behind its length: four bytes, the lowest first.
+namespace gpuvigil::wire {
+
+inline constexpr size_t length_bytes = 4;
+
+inline void append_framed(std::string& bytes, const google::protobuf::MessageLite& message) {
+  const size_t size = message.ByteSizeLong();
+  for (size_t i = 0; i < length_bytes; ++i) bytes += static_cast<char>(size >> (8 * i));
+  bytes.resize(bytes.size() + size);
+  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data() + bytes.size() - size));
+}
+
+// `bytes` must hold the length.
+inline size_t framed_length(std::string_view bytes) {
+  size_t size = 0;
+  for (size_t i = 0; i < length_bytes; ++i) size |= size_t{static_cast<uint8_t>(bytes[i])} << (8 * i);
+  return size;
+}
+
+}  // namespace gpuvigil::wire
