@@ -1,0 +1,113 @@
+"""Jobs of a real Slurm are attributed to their GPUs, with no prolog."""
+
+import shutil
+import unittest
+from pathlib import Path
+
+import sandbox
+from daemons import Daemons
+from live_node import LiveNode, after_judging, until_workloads, workloads
+from slurm_cluster import Cluster, as_user, why_no_cgroup_v1
+
+WHO = ("hpc_job", "user", "account", "partition")
+
+
+class Attribution:
+    """What holds however Slurm tracks its processes."""
+
+    cgroups = False
+
+    @classmethod
+    def setUpClass(cls):
+        cls.slurm = Cluster(cls.enterClassContext(Daemons()), cls.cgroups)
+
+    def setUp(self):
+        self.addCleanup(self.slurm.cancel_all)
+        self.node = self.enterContext(LiveNode())
+
+    def start_agent(self, *arguments, scontrol=True):
+        if scontrol:
+            (self.node.folder / "bin").mkdir()
+            (self.node.folder / "bin/scontrol").symlink_to(shutil.which("scontrol"))
+        return self.node.start(*arguments, thresholds="no_job_seconds = 1\nclear_seconds = 1",
+                               environment={"SLURM_CONF": str(self.slurm.conf)})
+
+    def submit_on_gpus_1_and_2(self, **options):
+        """The job on GPU 0, and the one on 1 and 2."""
+        (first,) = self.slurm.submit(1, "--account=chemistry")
+        (job,) = self.slurm.submit(2, "--account=physics", user="nobody", **options)
+        self.assertEqual(job.environment["SLURM_JOB_GPUS"], "1,2")
+        self.assertEqual(job.environment["CUDA_VISIBLE_DEVICES"], "0,1" if self.cgroups else "1,2")
+        self.assertEqual(f"/job_{job.id}/" in Path(f"/proc/{job.pid}/cgroup").read_text(), self.cgroups)
+        return first, job
+
+    def until_both_are_known(self, agent, first, job):
+        return until_workloads(agent, WHO, [(0, first.id, "root", "chemistry", "training"),
+                                            (1, job.id, "nobody", "physics", "training"),
+                                            (2, job.id, "nobody", "physics", "training")])
+
+    def test_a_job_holds_its_gpus_from_before_it_uses_them_to_its_end(self):
+        agent = self.start_agent("--hpc-job-label")
+        first, job = self.submit_on_gpus_1_and_2()
+        scrape = self.until_both_are_known(agent, first, job)
+        self.assertEqual([each.get("hpc_job") for each in scrape.labels("DCGM_FI_DEV_GPU_UTIL")],
+                         [first.id, job.id, job.id, None])
+
+        self.node.use({1: job.pid, 2: job.pid})
+        agent.until(lambda scrape: scrape.value("DCGM_FI_DEV_GPU_UTIL", gpu=2, hpc_job=job.id) == 100, "the load")
+        scrape = after_judging(agent)
+        self.assertEqual(scrape.findings(), [])
+        self.assertEqual(scrape.value("gpuvigil_collector_up", collector="slurm"), 1)
+
+        self.node.use({})
+        self.slurm.cancel(job)
+        scrape = until_workloads(agent, ["hpc_job"], [(0, first.id)])
+        self.assertEqual(scrape.labels("DCGM_FI_DEV_GPU_UTIL", hpc_job=job.id), [])
+
+    def test_scontrol_outweighs_what_a_job_says_of_itself(self):
+        lies = "exec env SLURM_JOB_GPUS=3 SLURM_JOB_ACCOUNT=free SLURM_JOB_PARTITION=other"
+        (job,) = self.slurm.submit(1, "--account=physics", user="nobody", launcher=lies)
+        scrape = until_workloads(self.start_agent(), WHO, [(0, job.id, "nobody", "physics", "training")])
+        self.assertNotIn("hpc_job", scrape.labels("DCGM_FI_DEV_GPU_UTIL", gpu=0)[0])
+
+    def test_without_scontrol_the_environment_is_used(self):
+        agent = self.start_agent(scontrol=False)
+        first, job = self.submit_on_gpus_1_and_2(launcher="srun")
+        self.until_both_are_known(agent, first, job)
+        self.slurm.cancel(job)
+        until_workloads(agent, ["hpc_job"], [(0, first.id)])
+
+    def test_each_task_of_an_array_has_its_own_id_and_gpu(self):
+        agent = self.start_agent()
+        tasks = self.slurm.submit(1, "--array=0-1", tasks=2)
+        # One of them has the id of the whole array, for which scontrol prints both.
+        until_workloads(agent, ["hpc_job"], [(int(task.environment["SLURM_JOB_GPUS"]), task.id) for task in tasks])
+
+    def test_a_process_outside_any_job_cannot_claim_one(self):
+        agent = self.start_agent()
+        (job,) = self.slurm.submit(1)
+        stray = self.enterContext(Daemons()).start(
+            "stray", "sleep", "777", env=job.environment | {"SLURM_JOB_GPUS": "3"}, **as_user("nobody"))
+        self.node.use({0: job.pid, 3: stray.pid})
+        scrape = agent.until_findings("3 busy-without-job/no-job warning inspect")
+        self.assertEqual(workloads(scrape, "hpc_job"), [(0, job.id)])
+        (process,) = self.node.finding("busy-without-job")["processes"]
+        self.assertEqual((process["pid"], process["user"], process["command"]), (stray.pid, "nobody", "sleep 777"))
+
+        self.node.use({0: job.pid})
+        agent.until_findings()
+
+
+@sandbox.required
+class WithoutCgroups(Attribution, unittest.TestCase):
+    pass
+
+
+@sandbox.required
+@unittest.skipIf(sandbox.is_inside() and why_no_cgroup_v1(), why_no_cgroup_v1())
+class WithConstrainedDevices(Attribution, unittest.TestCase):
+    cgroups = True
+
+
+if __name__ == "__main__":
+    sandbox.main()
