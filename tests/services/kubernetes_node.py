@@ -1,0 +1,170 @@
+"""A real kubelet with containerd and an API server. Pods name their node, so it needs no scheduler."""
+
+import contextlib
+import hashlib
+import json
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+import sandbox
+from daemons import run
+from device_plugin import REGISTRY, DevicePlugin
+
+NODE = "node1"
+IMAGE = "localhost/sleep:1"
+POD_RESOURCES = Path("/var/lib/kubelet/pod-resources/kubelet.sock")
+RUNTIME = Path("/run/containerd/containerd.sock")
+SYSCTLS_THAT_IT_SETS = ["vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic", "kernel/panic_on_oops",
+                        "kernel/keys/root_maxkeys", "kernel/keys/root_maxbytes"]
+
+
+def fence_in():
+    """Hides, for the rest of the run, all that a kubelet would change on the host. It needs a cgroup namespace."""
+    assert sandbox.is_inside()
+    run("umount", "--recursive", sandbox.CGROUPS)
+    run("mount", "-t", "cgroup2", "none", sandbox.CGROUPS)
+    # A process outside the PID namespace is listed as 0, and unshare itself is the only one.
+    assert (sandbox.CGROUPS / "cgroup.procs").read_text().split().count("0") == 1, "this cgroup is the host's"
+    for folder in ("/run", "/var/lib", "/var/log"):
+        run("mount", "-t", "tmpfs", "none", folder)
+    for name in SYSCTLS_THAT_IT_SETS:
+        real, copy = Path("/proc/sys", name), Path("/run", name.replace("/", "."))
+        copy.write_text(real.read_text())
+        run("mount", "--bind", copy, real)
+    run("mount", "--make-rshared", "/")
+
+
+class KubernetesNode:
+    """`devices` has the ids of each resource. Use it in a with statement, which runs the kubelet."""
+
+    def __init__(self, daemons, devices):
+        fence_in()
+        self.daemons = daemons
+        self.devices = devices
+        self.plugins = contextlib.ExitStack()
+        self.kubeconfig = daemons.folder / "kubeconfig"
+        self.start_api_server()
+        self.start_containerd()
+        daemons.until(lambda: self.kubectl("get", "--raw", "/readyz"), "the API server")
+
+    def __enter__(self):
+        self.start_kubelet()
+        return self
+
+    def __exit__(self, *_):
+        self.plugins.close()
+
+    def write_json(self, name, content):
+        return self.daemons.write(name, json.dumps(content))
+
+    def start_api_server(self):
+        run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "cert.pem",
+            "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1", cwd=self.daemons.folder)
+        token = secrets.token_hex()
+        self.daemons.write("tokens.csv", f"{token},test,1,system:masters\n")
+        self.write_json("kubeconfig", {
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test",
+                          "cluster": {"server": "https://127.0.0.1:6443", "certificate-authority": "cert.pem"}}],
+            "users": [{"name": "test", "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]})
+        clients, peers = "http://127.0.0.1:2379", "http://127.0.0.1:2380"
+        self.daemons.start("etcd", "etcd", "--data-dir=/var/lib/etcd", f"--listen-client-urls={clients}",
+                           f"--advertise-client-urls={clients}", f"--listen-peer-urls={peers}",
+                           f"--initial-advertise-peer-urls={peers}", f"--initial-cluster=default={peers}")
+        self.daemons.start("kube-apiserver", "kube-apiserver", f"--etcd-servers={clients}", "--bind-address=127.0.0.1",
+                           "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
+                           "--tls-cert-file=cert.pem", "--tls-private-key-file=key.pem", "--token-auth-file=tokens.csv",
+                           "--authorization-mode=RBAC", "--service-cluster-ip-range=10.96.0.0/24",
+                           "--service-account-key-file=key.pem", "--service-account-signing-key-file=key.pem",
+                           "--service-account-issuer=https://localhost",
+                           "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
+
+    def start_containerd(self):
+        self.write_json("cni/loopback.conf", {"cniVersion": "0.3.1", "name": "loopback", "type": "loopback"})
+        config = self.daemons.write("containerd.toml", f"""
+            version = 2
+            root = "{self.daemons.folder}/containerd"
+            disabled_plugins = ["io.containerd.internal.v1.opt"]
+            [plugins."io.containerd.grpc.v1.cri"]
+            sandbox_image = "{IMAGE}"
+            stream_server_address = "127.0.0.1"
+            disable_apparmor = true
+            disable_cgroup = true
+            disable_hugetlb_controller = true
+            restrict_oom_score_adj = true
+            cni.conf_dir = "{self.daemons.folder}/cni"
+            """)
+        self.daemons.start("containerd", "containerd", "--config", config)
+        image = self.build_image()
+        self.daemons.until(RUNTIME.exists, "containerd's socket")
+        run("ctr", "--namespace", "k8s.io", "images", "import", image)
+
+    def build_image(self):
+        """A static busybox that sleeps, as `docker save` would write it."""
+        folder = self.daemons.folder / "image"
+        folder.mkdir()
+        shutil.copy(shutil.which("busybox"), folder)
+        run("tar", "-cf", "layer.tar", "busybox", cwd=folder)
+        layer = "sha256:" + hashlib.sha256((folder / "layer.tar").read_bytes()).hexdigest()
+        self.write_json("image/config.json", {
+            "os": "linux", "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[os.uname().machine],
+            "config": {"Entrypoint": ["/busybox", "sleep", "900"]}, "rootfs": {"type": "layers", "diff_ids": [layer]}})
+        self.write_json("image/manifest.json", [{"Config": "config.json", "RepoTags": [IMAGE],
+                                                 "Layers": ["layer.tar"]}])
+        run("tar", "-cf", "image.tar", "manifest.json", "config.json", "layer.tar", cwd=folder)
+        return folder / "image.tar"
+
+    def start_kubelet(self):
+        config = self.write_json("kubelet.json", {
+            "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "address": "127.0.0.1",
+            "healthzPort": 0, "containerRuntimeEndpoint": f"unix://{RUNTIME}", "cgroupDriver": "cgroupfs",
+            "cgroupsPerQOS": False, "enforceNodeAllocatable": [], "failSwapOn": False, "oomScoreAdj": 0,
+            "makeIPTablesUtilChains": False, "resolvConf": "", "volumePluginDir": "/var/lib/volume-plugins",
+            "evictionHard": {"nodefs.available": "0%"}, "imageGCHighThresholdPercent": 100,
+            "nodeStatusUpdateFrequency": "1s"})
+        self.daemons.start("kubelet", "kubelet", "--config", config, "--kubeconfig", self.kubeconfig,
+                           "--hostname-override", NODE, "--cloud-provider=")
+        # It removes the plugins' sockets before it makes its own.
+        self.daemons.until(REGISTRY.exists, "the kubelet's socket for plugins")
+        with contextlib.ExitStack() as plugins:
+            for resource, ids in self.devices.items():
+                plugins.enter_context(DevicePlugin(resource, ids))
+            offered = {resource: str(len(ids)) for resource, ids in self.devices.items()}
+            self.daemons.until(lambda: offered.items() <= self.status("node", NODE)["allocatable"].items(), "the GPUs")
+            self.plugins = plugins.pop_all()
+
+    def stop_kubelet(self):
+        """Its containers go on."""
+        self.daemons.stop("kubelet")
+        self.plugins.close()
+        REGISTRY.unlink()
+
+    def kubectl(self, *arguments, **options):
+        return run("kubectl", "--kubeconfig", self.kubeconfig, *arguments, **options)
+
+    def status(self, *what):
+        return json.loads(self.kubectl("get", *what, "--output=json"))["status"]
+
+    def start_pod(self, namespace, name, containers):
+        """`containers` has the resources of each by its name. Gives each one's pid, once all run."""
+        self.kubectl("apply", "--validate=false", "-f", "-", input=json.dumps({
+            "apiVersion": "v1", "kind": "List", "items": [
+                {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}},
+                {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": namespace}, "spec": {
+                    "nodeName": NODE, "hostNetwork": True, "terminationGracePeriodSeconds": 1,
+                    "containers": [{"name": each, "image": IMAGE, "imagePullPolicy": "Never",
+                                    "resources": {"limits": limits}} for each, limits in containers.items()]}}]}))
+
+        def running():
+            found = self.status("pod", name, "--namespace", namespace).get("containerStatuses", [])
+            return found if found and all("running" in each["state"] for each in found) else None
+
+        statuses = self.daemons.until(running, f"the pod {name}")
+        tasks = dict(line.split()[:2] for line in run("ctr", "--namespace", "k8s.io", "tasks", "list").splitlines())
+        return {each["name"]: int(tasks[each["containerID"].removeprefix("containerd://")]) for each in statuses}
+
+    def delete_pod(self, namespace, name):
+        self.kubectl("delete", "pod", name, "--namespace", namespace, "--wait=false")
