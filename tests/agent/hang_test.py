@@ -1,0 +1,82 @@
+"""The agent outlives calls that never return."""
+
+import unittest
+
+from case import AT_ONCE, TEMPERATURE, Case, is_up
+from machine import eventually
+
+HANG = "nvmlDeviceGetPowerUsage = hang"
+
+
+def hung(gpu):
+    return f"{gpu} gpu-lost/hung critical reboot-node"
+
+
+def temperatures(scrape):
+    return [scrape.value(TEMPERATURE, gpu=gpu) for gpu in range(4)]
+
+
+class Hangs(Case):
+    def setUp(self):
+        self.use("v100")
+
+    def start(self, wait=True):
+        return self.machine.start("-c", 20, "--timeout", 0.6, thresholds=AT_ONCE, wait=wait)
+
+    def recover(self, agent):
+        self.machine.play("temperature = 40")
+        agent.until(lambda scrape: temperatures(scrape) == [40] * 4 and not scrape.findings(), "the recovery")
+        eventually(lambda: len(agent.helpers()) == 1, "one helper for all")
+
+    def outlive_one_hung_gpu(self, lock):
+        agent = self.start()
+        self.machine.play(f"{lock}\n[2]\n{HANG}")
+        scrape = agent.until_findings(hung(2))
+        self.assertEqual([scrape.value(f"gpuvigil_gpu_{name}", gpu=2) for name in ("lost", "stale")], [1, 1])
+        self.machine.play(f"{lock}\ntemperature = 70\n[2]\n{HANG}")
+        scrape = agent.until(lambda scrape: temperatures(scrape) == [70, 70, None, 70], "fresh siblings")
+        starts = scrape.value("gpuvigil_helper_starts_total")
+
+        def renewed(scrape):
+            self.assertLessEqual(len(agent.helpers()), 8)
+            self.assertIn(hung(2), scrape.findings())
+            return scrape.value("gpuvigil_helper_starts_total") >= starts + 3
+        agent.until(renewed, "three renewals")
+        agent.until(lambda scrape: scrape.value("gpuvigil_stuck_helpers") == 0 and len(agent.helpers()) <= 4)
+        self.assertEqual(agent.log().count("GPU 2 hangs"), 1, agent.log())
+        self.recover(agent)
+
+    def test_a_hung_gpu_leaves_the_others_fresh(self):
+        self.outlive_one_hung_gpu("")
+
+    def test_a_hung_gpu_that_holds_the_librarys_lock_leaves_the_others_fresh(self):
+        self.outlive_one_hung_gpu("one_lock = yes")
+
+    def test_two_gpus_that_hang_from_the_start_are_both_found(self):
+        self.machine.play(f"one_lock = yes\n[0]\n{HANG}\n[3]\n{HANG}")
+        agent = self.start(wait=False)
+        agent.until(lambda scrape: scrape.findings() == [hung(0), hung(3)]
+                    and temperatures(scrape) == [None, 52, 52, None])
+        self.recover(agent)
+
+    def test_all_gpus_hung_is_one_finding_and_no_old_reading_is_served(self):
+        agent = self.start()
+        self.machine.play(HANG)
+        scrape = agent.until_findings("node gpu-lost/driver-hung critical reboot-node")
+        self.assertEqual((temperatures(scrape), is_up(scrape, "nvml"), agent.get("/health")), ([None] * 4, 0, "OK"))
+        self.recover(agent)
+
+    def test_a_start_of_nvml_that_hangs_is_unknown_and_stops_no_exit(self):
+        self.machine.play("nvmlInit_v2 = hang")
+        agent = self.start(wait=False)
+        scrape = agent.until_findings("node driver/no-answer info none")
+        self.assertEqual(scrape.value("gpuvigil_node_status", status="unknown"), 1)
+        self.assertEqual(agent.stop(), 0)
+
+    def test_a_slow_start_of_nvml_is_given_its_time(self):
+        self.machine.play("nvmlInit_v2 = sleep 1500")
+        self.assertEqual(self.machine.start("-c", 10).scrape().value("gpuvigil_helper_starts_total"), 1)
+
+
+if __name__ == "__main__":
+    unittest.main()
