@@ -99,6 +99,14 @@ class OverTime(Case):
         self.assertEqual(listed(self.machine.check(), active=False), [slowed(1), growth])
         self.assertIn("not running", self.gaps("error-growth"))
 
+    def test_check_does_without_an_agent_that_does_not_answer(self):
+        agent = self.machine.start()
+        self.machine.play("[3]\nxids = 79")
+        self.until_saved(lambda findings: findings)
+        agent.process.send_signal(signal.SIGSTOP)
+        self.assertEqual(listed(self.machine.check()), [fallen(3)])
+        self.assertIn("does not answer", self.gaps("error-growth"))
+
     def test_check_sees_what_was_logged_since_the_agent_stopped(self):
         self.machine.start().stop()
         self.machine.xid(3, 79)

@@ -2,7 +2,7 @@
 
 import unittest
 
-from case import AT_ONCE, TEMPERATURE, Case, is_up
+from case import AT_ONCE, TEMPERATURE, Case, fallen, is_up, listed
 from machine import eventually
 
 HANG = "nvmlDeviceGetPowerUsage = hang"
@@ -51,6 +51,15 @@ class Hangs(Case):
 
     def test_a_hung_gpu_that_holds_the_librarys_lock_leaves_the_others_fresh(self):
         self.outlive_one_hung_gpu("one_lock = yes")
+
+    def test_events_of_the_others_still_arrive_and_a_recording_shows_the_hang(self):
+        agent = self.machine.start("-c", 200, "--timeout", 0.6, thresholds=AT_ONCE)
+        self.machine.play(f"one_lock = yes\ntemperature = 70\n[2]\n{HANG}")
+        agent.until(lambda scrape: scrape.findings() == [hung(2)] and temperatures(scrape) == [70, 70, None, 70])
+        self.machine.play(f"one_lock = yes\n[2]\n{HANG}\n[3]\nxids = 79")
+        agent.until_findings(hung(2), fallen(3))
+        self.command("record", self.machine.folder / "hang.gvr")
+        self.assertEqual(listed(self.machine.check(self.machine.folder / "hang.gvr")), [hung(2), fallen(3)])
 
     def test_two_gpus_that_hang_from_the_start_are_both_found(self):
         self.machine.play(f"one_lock = yes\n[0]\n{HANG}\n[3]\n{HANG}")

@@ -47,6 +47,11 @@ class TwoSources(Case):
         self.assertIn("NVRM: Xid", str(finding["evidence"]))
         self.assertEqual(agent.log().count("opened as critical"), 1, agent.log())
 
+    def test_an_event_without_a_line_waits_for_no_sample(self):
+        agent = self.machine.start("-c", 3_600_000)
+        self.machine.play("[3]\nxids = 79")
+        agent.until_findings(fallen(3))
+
     def test_repeats_count_as_often_as_the_fuller_source_tells(self):
         agent = self.machine.start()
         for gpu in (1, 1, 1, 2):
@@ -131,6 +136,32 @@ class LogFiles(Case):
                + syslog(xid(2, 79), host="another") + syslog(xid(3, 79)))
         scrape = self.machine.start().until_findings(fallen(3))
         self.assertEqual([xids(scrape, gpu, 79) for gpu in (1, 2, 3)], [0, 0, 1])
+
+    def test_what_was_logged_between_the_agents_stop_and_a_reboot_is_past(self):
+        self.machine.start().stop()
+        append(self.file, syslog(xid(1, 79)) + syslog("Linux version 6.8.0", uptime=0) + syslog(xid(3, 79)))
+        self.machine.boot("second")
+        (self.machine.root / "dev/kmsg").unlink()
+        self.assertEqual(xids(self.machine.start().until_findings(fallen(3)), 1, 79), 0)
+
+    def test_a_file_that_was_rotated_while_the_agent_was_stopped_is_read_from_its_start(self):
+        append(self.file, syslog(xid(1, 79)))
+        agent = self.machine.start()
+        agent.until_findings(fallen(1))
+        agent.stop()
+        self.file.write_text(syslog(xid(2, 79)) + syslog("an ordinary line") * 100)
+        self.machine.start().until_findings(fallen(1), fallen(2))
+
+    def test_a_recorded_reset_holds_when_the_kernels_own_log_can_be_read_again(self):
+        append(self.file, syslog(xid(1, 119)))
+        agent = self.machine.start()
+        agent.until(lambda scrape: scrape.findings())
+        self.machine.boot("first")
+        self.machine.xid(1, 119)
+        self.command("agent", "record-reset", 1)
+        agent.stop()
+        self.machine.xid(3, 79)
+        self.machine.start().until_findings(fallen(3))
 
     def test_a_fault_from_before_the_boot_does_not_count_where_no_line_tells_of_the_boot(self):
         self.file.write_text(f"2020-01-01T00:00:00+00:00 {socket.gethostname()} kernel: {xid(1, 79)}\n")

@@ -59,6 +59,14 @@ class Release(Case):
         self.until_logged(agent, "watching the GPUs again")
         self.assertEqual(agent.until(watches).findings(), [firmware(2), firmware(3)])
 
+    def test_commands_wait_for_no_sample(self):
+        self.machine.xid(3, 119)
+        agent = self.machine.start("-c", 3_600_000)
+        self.command("agent", "release")
+        self.assertEqual(agent.scrape().value("gpuvigil_released"), 1)
+        self.command("agent", "record-reset", 3)
+        self.assertEqual(agent.until(watches).findings(), [])
+
     def test_recording_the_reset_resumes(self):
         agent = self.start_with_faults()
         self.command("agent", "release")
@@ -71,6 +79,15 @@ class Release(Case):
         agent.until_findings(firmware(2))
         self.assertIn("GPU 3 was reset", agent.log())
         self.assertEqual(listed(self.machine.check()), [firmware(2)])
+
+    def test_a_fault_that_returns_right_after_the_reset_stands(self):
+        agent = self.start_with_faults()
+        self.run_nvidia_smi(agent, "-r", "-i", "2,3", changes="energy = 1000")
+        agent.after_samples(30)
+        self.machine.xid(3, 119)
+        self.until_logged(agent, "GPU 3 was reset")
+        agent.until(lambda scrape: firmware(2) not in scrape.findings())
+        agent.until_findings(firmware(3))
 
     def test_a_reset_that_left_no_sign_closes_nothing(self):
         agent = self.start_with_faults()

@@ -34,6 +34,11 @@ class Storage(Case):
         agent.until(lambda scrape: is_up(scrape, "storage") == 1, "the storage to be up again")
         self.command("agent", "reload")
 
+    def test_commands_reach_a_directory_with_a_long_name(self):
+        self.machine.data /= "long" * 40
+        self.assertEqual(is_up(self.machine.start().scrape(), "storage"), 1)
+        self.command("agent", "reload")
+
     def test_a_damaged_state_is_set_aside(self):
         self.machine.xid(3, 79)
         self.machine.start().stop()

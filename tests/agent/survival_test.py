@@ -62,6 +62,14 @@ class Survival(Case):
         agent.until(lambda scrape: [scrape.value(TEMPERATURE, gpu=gpu) for gpu in range(8)] == [70, None] + [70] * 6
                     and scrape.value("gpuvigil_gpu_status", gpu=1, status="ok") == 0)
 
+    def test_a_gpu_that_crashed_the_library_is_read_again_after_a_reset(self):
+        agent = self.start()
+        self.machine.play("[1]\nevery_call = crash")
+        agent.until(lambda scrape: scrape.labels("gpuvigil_finding_active", gpu=1, code="crashed"))
+        self.machine.play()
+        self.command("agent", "record-reset", 1)
+        self.until_all_read(agent, 61)
+
     def test_a_killed_helper_is_replaced_without_a_finding(self):
         agent = self.start()
         [helper] = agent.helpers()

@@ -3,6 +3,7 @@
 import unittest
 
 from case import TEMPERATURE, Case, is_up
+from machine import eventually
 
 ALICE, BOB = 1001, 1002
 IDLE = "utilization = 0 0\ncompute_processes = none\nmemory = 81559 480 1\n"
@@ -124,6 +125,8 @@ class Workloads(Case):
         agent.until_findings(no_job(5))
         [process] = self.finding("busy-without-job")["processes"]
         self.assertEqual((process["pid"], process["user"], process["command"]), (90, "bob", "./miner --fast"))
+        self.command("record", self.machine.folder / "miner.gvr")
+        self.assertEqual(self.finding("busy-without-job", self.machine.folder / "miner.gvr")["processes"], [process])
         self.machine.play(IDLE)
         agent.until_findings()
 
@@ -159,6 +162,18 @@ class Workloads(Case):
         self.assertIn("Unable to contact", self.gaps("busy-without-job"))
         self.scontrol(RECORD.format(state="RUNNING", gpus="2-3"))
         agent.until_findings(no_job(5))
+
+    def test_a_scheduler_that_hangs_stops_neither_sampling_nor_the_exit(self):
+        self.slurmd()
+        self.job(gpus=None)
+        self.scontrol("")
+        asked = self.machine.folder / "asked"
+        self.machine.write("scontrol.sh", f": > {asked}\nwhile [ -e {asked} ]; do /bin/sleep 0.2; done\n")
+        agent = self.start()
+        eventually(asked.exists, "the call of scontrol")
+        self.machine.play("temperature = 70")
+        self.assertEqual(agent.until(lambda scrape: scrape.value(TEMPERATURE, gpu=0) == 70).findings(), [])
+        self.assertEqual(agent.stop(), 0)
 
     def test_nothing_is_claimed_while_the_kubelet_cannot_be_reached(self):
         agent = self.start("-k", "--pod-resources-kubelet-socket", self.machine.folder / "kubelet.sock")
