@@ -39,12 +39,15 @@ groups:
           summary: "{{ $labels.instance }} GPU {{ $labels.gpu }} is slowed by heat. Check its cooling"
 
       # These two read the GPU's own state, since their findings are folded into the Xid that came with them.
+      # The ecc finding keeps the alert up while the counter cannot be read.
       - alert: GpuUncorrectableEcc
-        expr: gpuvigil_gpu_uncorrectable_errors_total > 0
+        expr: |
+          gpuvigil_gpu_uncorrectable_errors_total > 0
+          or max without (rule, code, severity, action) (gpuvigil_finding_active{rule="ecc"})
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.instance }} GPU {{ $labels.gpu }} has had uncorrectable memory errors: {{ $value }}"
+          summary: "{{ $labels.instance }} GPU {{ $labels.gpu }} has had an uncorrectable memory error"
 
       - alert: GpuMemoryRepairPending
         expr: gpuvigil_gpu_memory_repair_pending == 1
@@ -67,7 +70,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} GPU {{ $labels.gpu }} fell off the bus, hangs or cannot be opened"
 
-      # Unlike gpuvigil_gpus < gpuvigil_gpus_expected, the finding is silent while the driver is being reloaded.
+      # Unlike gpuvigil_gpus < gpuvigil_gpus_expected, the finding is silent while the agent waits for the driver.
       - alert: GpuMissing
         expr: gpuvigil_finding_active{rule="gpu-count"}
         annotations:
@@ -76,13 +79,9 @@ groups:
       # Every critical finding that no rule above reports.
       - alert: GpuCriticalFinding
         expr: |
-          gpuvigil_finding_active{severity="critical", rule!~"xid|thermal-slowdown|gpu-count"}
+          gpuvigil_finding_active{severity="critical", rule!~"xid|thermal-slowdown|ecc|gpu-count"}
           unless gpuvigil_finding_active{rule="hw-slowdown", code="thermal"}
           unless gpuvigil_finding_active{rule="gpu-lost", gpu!=""}
-          unless (
-            gpuvigil_finding_active{rule="ecc"}
-            and on (job, instance, gpu) gpuvigil_gpu_uncorrectable_errors_total > 0
-          )
         annotations:
           summary: >-
             {{ $labels.instance }}{{ with $labels.gpu }} GPU {{ . }}{{ end }} has {{ $labels.rule }}/{{ $labels.code }}.
@@ -114,9 +113,10 @@ groups:
         annotations:
           summary: "The collector {{ $labels.collector }} of {{ $labels.instance }} is down. The agent's log says why"
 
+      # A GPU that only the kernel log names has an address in place of an index, and is never sampled.
       - alert: GpuStale
         expr: |
-          gpuvigil_gpu_stale == 1
+          gpuvigil_gpu_stale{gpu=~"[0-9]+"} == 1
           unless gpuvigil_gpu_lost == 1
           unless on (job, instance) gpuvigil_released == 1
         for: 2m

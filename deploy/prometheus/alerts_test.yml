@@ -100,7 +100,7 @@ tests:
         eval_time: 1m
         exp_alerts:
           - exp_labels: {instance: a, gpu: 0, severity: critical}
-            exp_annotations: {summary: "a GPU 0 has had uncorrectable memory errors: 2"}
+            exp_annotations: {summary: a GPU 0 has had an uncorrectable memory error}
       - {<<: *uncorrectable, eval_time: 31m}
       - alertname: GpuMemoryRepairPending
         eval_time: 1m
@@ -109,6 +109,17 @@ tests:
             exp_annotations: {summary: a GPU 0 has a memory repair that waits for a reset}
       - {alertname: GpuUncorrectableEcc, eval_time: 32m}
       - {alertname: GpuMemoryRepairPending, eval_time: 32m}
+
+  - name: an ECC finding is one alert, whether the counter can be read or not
+    interval: 1m
+    input_series:
+      - {series: 'gpuvigil_gpu_uncorrectable_errors_total{instance="a", gpu="0"}', values: 1 1 stale}
+      - series: gpuvigil_finding_active{instance="a", gpu="0", rule="ecc", code="uncorrectable", severity="critical"}
+        values: 1x3
+    alert_rule_test:
+      - *uncorrectable
+      - {<<: *uncorrectable, eval_time: 3m}
+      - {alertname: GpuCriticalFinding, eval_time: 3m}
 
   - name: busy with no job fires for a GPU and for a MIG instance, and an idle job does not
     interval: 1m
@@ -146,7 +157,7 @@ tests:
       - {alertname: GpuStale, eval_time: 10m}
       - {alertname: GpuCriticalFinding, eval_time: 10m}
 
-  - name: fewer GPUs fire, and a driver that is being reloaded does not
+  - name: fewer GPUs fire, and an agent that waits for the driver does not
     interval: 1m
     input_series:
       - {series: 'gpuvigil_finding_active{instance="a", rule="gpu-count", code="fewer", severity="critical"}', values: 1}
@@ -168,12 +179,6 @@ tests:
       # The log did not say which GPU.
       - series: gpuvigil_finding_active{instance="a", rule="gpu-lost", code="off-bus", severity="critical", action="reboot-node"}
         values: 1
-      # GPU 1's counter can no longer be read, and GPU 2's can.
-      - series: gpuvigil_finding_active{instance="a", gpu="1", rule="ecc", code="uncorrectable", severity="critical", action="reset-gpu"}
-        values: 1
-      - series: gpuvigil_finding_active{instance="a", gpu="2", rule="ecc", code="uncorrectable", severity="critical", action="reset-gpu"}
-        values: 1
-      - {series: 'gpuvigil_gpu_uncorrectable_errors_total{instance="a", gpu="2"}', values: 1}
       - {series: 'gpuvigil_finding_active{instance="a", gpu="3", rule="pcie-link", severity="warning"}', values: 1}
     alert_rule_test:
       - alertname: GpuCriticalFinding
@@ -183,8 +188,6 @@ tests:
             exp_annotations: {summary: "a GPU 0 has row-remap/failed. Action: replace-gpu"}
           - exp_labels: {instance: a, rule: gpu-lost, code: off-bus, severity: critical, action: reboot-node}
             exp_annotations: {summary: "a has gpu-lost/off-bus. Action: reboot-node"}
-          - exp_labels: {instance: a, gpu: 1, rule: ecc, code: uncorrectable, severity: critical, action: reset-gpu}
-            exp_annotations: {summary: "a GPU 1 has ecc/uncorrectable. Action: reset-gpu"}
 
   - name: a dead agent fires under any job name and for days, and a restart or another target does not
     interval: 1m
@@ -219,6 +222,7 @@ tests:
       - {series: 'gpuvigil_gpu_stale{instance="a", gpu="0"}', values: 1x60}
       - {series: 'gpuvigil_gpu_lost{instance="a", gpu="0"}', values: 0x60}
       - {series: 'gpuvigil_gpu_stale{instance="a", gpu="1"}', values: 1 1 0x58}
+      - {series: 'gpuvigil_gpu_stale{instance="a", gpu="0000:ee:00.0"}', values: 1x60}
       - {series: 'gpuvigil_released{instance="b"}', values: 1x60}
       - {series: 'gpuvigil_collector_up{instance="b", collector="nvml"}', values: 0x60}
       - {series: 'gpuvigil_gpu_stale{instance="b", gpu="0"}', values: 1x60}
