@@ -169,6 +169,13 @@ class Scraping(unittest.TestCase):
         ((one,),) = dashboard.shown("Total power")
         self.assertEqual(Dashboard(self.stack, instance=self.troubled.address).shown("Total power"), [(8 * one,)])
 
+    def test_the_dashboard_decodes_status_and_throttle_reasons(self):
+        dashboard = Dashboard(self.stack, instance=self.troubled.address)
+        statuses = list(zip("01234567", [0, 2, 3, 3, 3, 2, 2, 2]))
+        self.stack.daemons.until(lambda: dashboard.shown("Status", "gpu") == statuses, "the statuses")
+        self.assertEqual([each for each in dashboard.shown("Throttle reasons", "gpu") if each[0] in "12"],
+                         [("1", 2), ("2", 2), ("2", 3), ("2", 4), ("2", 5)])
+
     def test_under_mig_load_is_by_instance_and_the_rest_by_board(self):
         dashboard = Dashboard(self.stack, instance=self.mig.address, gpu="1")
         self.assertEqual(dashboard.shown("Utilization", "GPU_I_ID"), [("1", 0.96), ("2", 0)])

@@ -1,6 +1,8 @@
 """Jobs of a real Slurm are attributed to their GPUs, with no prolog."""
 
+import os
 import shutil
+import signal
 import unittest
 from pathlib import Path
 
@@ -100,7 +102,14 @@ class Attribution:
 
 @sandbox.required
 class WithoutCgroups(Attribution, unittest.TestCase):
-    pass
+    def test_a_process_that_outlives_its_job_is_reported(self):
+        agent = self.start_agent()
+        (job,) = self.slurm.submit(1, launcher="escape() { setsid --fork \"$@\"; sleep 900; }; escape")
+        self.addCleanup(os.kill, job.pid, signal.SIGKILL)
+        self.node.use({0: job.pid})
+        until_workloads(agent, ["hpc_job"], [(0, job.id)])
+        self.slurm.cancel(job)
+        self.assertEqual(workloads(agent.until_findings("0 busy-without-job/no-job warning inspect")), [])
 
 
 @sandbox.required
