@@ -176,6 +176,11 @@ class InPipe(Case):
         self.use("h100-mig")
         self.assertRegex(self.top().stdout, r"1: 4g.40gb +81% +29.4/40 +python3 4242\n +2: 3g.40gb +0%")
 
+    def test_sm_activity_is_shown_however_long_nvml_takes_to_start(self):
+        for milliseconds in (100, 150):
+            self.machine.play(f"nvmlInit_v2 = sleep {milliseconds}")
+            self.assertEqual(self.top().stdout.count("93%"), 8)
+
     def test_a_hung_gpu_or_no_driver_does_not_hold_it_up(self):
         self.machine.play("one_lock = yes\n[2]\nnvmlDeviceGetPowerUsage = hang")
         result = self.top("--timeout", 1)
