@@ -53,5 +53,10 @@ target_link_libraries(gpuvigil PRIVATE cli)
 target_compile_definitions(gpuvigil PRIVATE GPUVIGIL_VERSION="${PROJECT_VERSION}")
 target_link_options(gpuvigil PRIVATE -static-libstdc++ -Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro,-z,now)
 
+add_executable(fast_agent bench/fast_agent.cpp)
+target_link_libraries(fast_agent PRIVATE cli)
+get_target_property(link_options gpuvigil LINK_OPTIONS)
+target_link_options(fast_agent PRIVATE ${link_options})
+
 enable_testing()
 add_subdirectory(tests)

@@ -11,8 +11,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-PROGRAM = str(ROOT / "build/gpuvigil")
+import agent
+from node import PROGRAM, ROOT, Node
+
 LOG_BYTES = 10**9
 
 CHATTER = [
@@ -90,6 +91,11 @@ def bench_live(scratch: Path) -> bool:
     (healthy,) = median_seconds([[PROGRAM, "check"]], 100, scratch)
     print(f"\nLive check of 8 fake H100s: {healthy * 1000:.1f} ms (at most 30), {memory:.1f} MiB")
 
+    gpustat = [str(ROOT / ".cache/gpustat/bin/gpustat")]
+    their_memory = peak_mib(gpustat, "[7] NVIDIA H100")
+    (theirs,) = median_seconds([gpustat], 20, scratch)
+    print(f"gpustat on the same: {theirs * 1000:.0f} ms, {their_memory:.1f} MiB")
+
     os.environ["FAKE_NVML_SCENARIO"] = str(ROOT / "tests/fake_nvml/scenarios/hung-gpu.ini")
     start = time.monotonic()
     peak_mib([PROGRAM, "check"], "GPU 2 hangs")
@@ -98,12 +104,25 @@ def bench_live(scratch: Path) -> bool:
     return healthy <= 0.030 and hung <= 5
 
 
-def main() -> int:
-    with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
-        met = [bench_logs(Path(scratch)), bench_live(Path(scratch))]
+def on_node(measure: Callable[[Node], bool]) -> Callable[[Path], bool]:
+    return lambda scratch: measure(Node(scratch))
+
+
+PARTS = {"logs": bench_logs, "live": bench_live, "rest": on_node(agent.at_rest), "scrapes": on_node(agent.scrapes),
+         "latency": on_node(agent.line_to_metrics), "flood": on_node(agent.flood), "week": on_node(agent.week)}
+
+
+def main(names: list[str]) -> int:
+    if not set(names) <= PARTS.keys():
+        sys.exit(f"The parts are: {' '.join(PARTS)}")
+    met = []
+    for name in names or PARTS:
+        with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
+            met.append(PARTS[name](Path(scratch)))
+        sys.stdout.flush()
     print("Every target is met." if all(met) else "A target is missed.")
     return 0 if all(met) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

@@ -62,20 +62,13 @@ class Agent {
   void serve(os::Fd metrics_socket) {
     servers_.emplace_back(loop_, std::move(metrics_socket),
                           [this](const net::Request& request) { return answer(request); });
-    if (auto socket = net::listen_unix(options_.data_dir / socket_name)) {
-      servers_.emplace_back(loop_, std::move(*socket),
-                            [this](const net::Request& request) { return answer_control(request, controls_); });
-    } else {
-      control_problem_ =
-          fmt::format("no socket can be made in {} ({}), so commands cannot reach the agent. Pass another --data-dir",
-                      options_.data_dir.string(), lower(socket.error().message));
-    }
+    open_control();
     const auto signals = loop_.on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int signal) {
       if (signal != SIGHUP) return loop_.stop();
       (void)reload();
     });
     loop_.run();
-    if (control_problem_.empty()) unlink((options_.data_dir / socket_name).c_str());
+    if (servers_.size() > 1) unlink((options_.data_dir / socket_name).c_str());
     watch_.step();
     store_.collect(2s);
     last_recording_.reset();
@@ -85,6 +78,19 @@ class Agent {
   }
 
  private:
+  void open_control() {
+    if (servers_.size() > 1 || !store_.claim()) return;
+    auto socket = net::listen_unix(options_.data_dir / socket_name);
+    control_problem_ =
+        socket ? ""
+               : fmt::format(
+                     "no socket can be made in {} ({}), so commands cannot reach the agent. Pass another --data-dir",
+                     options_.data_dir.string(), lower(socket.error().message));
+    if (socket)
+      servers_.emplace_back(loop_, std::move(*socket),
+                            [this](const net::Request& request) { return answer_control(request, controls_); });
+  }
+
   net::Response answer(const net::Request& request) {
     if (request.method != "GET") return net::text_response(405, "Only GET and HEAD are served\n");
     if (request.path == "/metrics") return {200, metrics(), prometheus::content_type};
@@ -142,11 +148,18 @@ class Agent {
 
   void ticked() {
     if (!store_.collect()) save_due_ = clock_.uptime() + soon;
+    open_control();
     release_.look_for_resets();
     for (net::HttpServer& server : servers_) server.expire();
     if (files_.changed()) (void)reload();
     const auto& problem = watch_.node().driver_problem;
-    if (!problem || problem->kind < DriverProblem::Kind::starting) narrator_.tell(collectors());
+    std::vector<CollectorHealth> news = collectors();
+    // Reloads and releases have lines of their own.
+    std::erase_if(news, [&](const CollectorHealth& collector) {
+      return collector.name == "configuration" ||
+             (collector.name.starts_with("nvml") && problem && problem->kind >= DriverProblem::Kind::starting);
+    });
+    narrator_.tell(news);
     if (!watch_.log().stand_in().empty() && !std::exchange(told_of_log_, true)) say_(watch_.log().stand_in());
     if (!watch_.log().problem().empty() && !std::exchange(told_of_log_, true))
       say_(
@@ -178,7 +191,10 @@ class Agent {
     page_.reset();
     const auto loaded = files_.load();
     settings_problem_ = loaded ? "" : loaded.error().message + ". The old settings stay in force";
-    if (!loaded) return fail(settings_problem_);
+    if (!loaded) {
+      say_(settings_problem_);
+      return fail(settings_problem_);
+    }
     watch_.set_config(files_.config());
     recorder_.set_settings(config::as_toml(files_.config().health));
     say_("reloaded the configuration and the counters");

@@ -54,13 +54,11 @@ Result<void> read_state(const fs::path& folder, wire::Stored& into) {
 Result<std::unique_ptr<Store>> Store::open(fs::path folder, wire::Stored& state, const Say& say) {
   std::unique_ptr<Store> store(new Store(std::move(folder), say));
   const fs::path& path = store->folder_;
-  std::error_code error;
-  fs::create_directories(path, error);
-  store->lock_ = os::Fd(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (store->lock_ && flock(store->lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+  if (!store->claim() && store->taken_)
     return fail(fmt::format("another agent is running with {}. Stop it, or pass another --data-dir", path.string()));
   if (const auto read = read_state(path, state); !read) {
     if (state.too_new) return std::unexpected(read.error());
+    std::error_code error;
     const fs::path aside = path / fmt::format("{}.damaged-{}", state_name, time(nullptr));
     fs::rename(path / state_name, aside, error);
     say(fmt::format("{}. The agent starts without its history{}", read.error().message,
@@ -69,8 +67,25 @@ Result<std::unique_ptr<Store>> Store::open(fs::path folder, wire::Stored& state,
   return store;
 }
 
+bool Store::claim() {
+  if (lock_) return true;
+  std::error_code error;
+  fs::create_directories(folder_, error);
+  os::Fd folder(::open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const std::string why = error ? error.message() : os::last_error();
+  taken_ = folder && flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  if (folder && !taken_) lock_ = std::move(folder);
+  state_problem_ = lock_ ? ""
+                         : fmt::format(
+                               "{} cannot be used ({}), so nothing is saved and commands cannot reach the agent. Pass "
+                               "another --data-dir",
+                               folder_.string(), taken_ ? "another agent has it" : lower(why));
+  return static_cast<bool>(lock_);
+}
+
 bool Store::save_state(const History& history, const Logbook& logbook) {
-  if (state_.busy()) return false;
+  if (state_.busy() || !lock_) return false;
+  write_recording();
   std::string bytes = wire::begin_stored();
   wire::append_history(bytes, history);
   wire::append_logbook(bytes, logbook);
@@ -79,26 +94,33 @@ bool Store::save_state(const History& history, const Logbook& logbook) {
       [path = folder_ / state_name, bytes = std::move(bytes)] { return write_in(path, os::gzip(bytes)); });
 }
 
-bool Store::save_recording(const std::string& name, std::string bytes, double budget) {
-  return recording_.start(
-      [path = folder_ / "recordings" / (name + ".gvr"), bytes = std::move(bytes), budget]() -> Result<std::string> {
-        const double room = budget - static_cast<double>(bytes.size());
-        if (room < 0) return fail("a recording is larger than recordings_mib allows, and was not saved");
-        keep_within(path.parent_path(), room);
-        if (const auto written = write_in(path, bytes); !written) return std::unexpected(written.error());
-        return path.string();
-      });
+void Store::save_recording(const std::string& name, std::string bytes, double budget) {
+  if (static_cast<double>(bytes.size()) > budget)
+    return say_("a recording is larger than recordings_mib allows, and was not saved");
+  unsaved_ = std::make_shared<const Unsaved>(folder_ / "recordings" / (name + ".gvr"), std::move(bytes), budget);
+  write_recording();
+}
+
+void Store::write_recording() {
+  if (!unsaved_ || !lock_) return;
+  recording_.start([file = unsaved_]() -> Result<std::string> {
+    keep_within(file->path.parent_path(), file->budget - static_cast<double>(file->bytes.size()));
+    if (const auto written = write_in(file->path, file->bytes); !written) return std::unexpected(written.error());
+    return file->path.string();
+  });
 }
 
 bool Store::collect(std::chrono::milliseconds patience) {
-  if (const auto saved = recording_.take(patience)) {
-    recording_problem_ = *saved ? "" : saved->error().message;
-    recordings_ += *saved ? 1 : 0;
-    if (*saved) say_("saved the recording " + **saved);
+  const auto recorded = recording_.take(patience);
+  if (recorded) recording_problem_ = *recorded ? "" : recorded->error().message;
+  if (recorded && *recorded) {
+    ++recordings_;
+    unsaved_.reset();
+    say_("saved the recording " + **recorded);
   }
   const auto saved = state_.take(patience);
   if (saved) state_problem_ = *saved ? "" : saved->error().message;
-  return !saved || *saved;
+  return (!saved || *saved) && (!recorded || *recorded);
 }
 
 }  // namespace gpuvigil::agent

@@ -25,13 +25,17 @@ class Store {
   // written is only a problem(). A damaged state file is set aside.
   static Result<std::unique_ptr<Store>> open(std::filesystem::path folder, wire::Stored& state, const Say& say);
 
-  // Each is false, with nothing done, while the last write of its kind is still under way.
+  // Makes and locks the directory, unless that is done. False if it cannot yet.
+  bool claim();
+
+  // False, with nothing done, while the last write is still under way.
   bool save_state(const History& history, const Logbook& logbook);
 
-  // The oldest recordings make room for it, so that all stay within `budget` bytes.
-  bool save_recording(const std::string& name, std::string bytes, double budget);
+  // The oldest recordings make room for it, so that all stay within `budget` bytes. One that cannot be written is kept,
+  // and tried again with each save of the state, until the next takes its place.
+  void save_recording(const std::string& name, std::string bytes, double budget);
 
-  // Takes in the writes that have finished, waiting that long for each. False if the state is to be saved again.
+  // Takes in the writes that have finished, waiting that long for each. False if one has failed.
   bool collect(std::chrono::milliseconds patience = {});
 
   bool saving_state() const { return state_.busy(); }
@@ -42,8 +46,18 @@ class Store {
  private:
   Store(std::filesystem::path folder, Say say) : folder_(std::move(folder)), say_(std::move(say)) {}
 
+  struct Unsaved {
+    std::filesystem::path path;
+    std::string bytes;
+    double budget = 0;
+  };
+
+  void write_recording();
+
   std::filesystem::path folder_;
   Say say_;
+  std::shared_ptr<const Unsaved> unsaved_;
+  bool taken_ = false;  // By another agent.
   os::Fd lock_;
   os::Errand<Result<void>> state_;
   os::Errand<Result<std::string>> recording_;

@@ -39,6 +39,7 @@ Watch::Watch(net::Loop& loop, const os::Clock& clock, const WatchOptions& option
           [this](Observation lines) { take_lines(std::move(lines)); }),
       node_{.name = options.node_name, .boot = host::boot_id(options.host_root)} {
   history_.last_step.reset();
+  keeper_.set_own(history_.memory.roster);
   sampler_.describe(node_);
   subscriptions_ = {loop.when_readable(sampler_.descriptor(), [this] { take_samples(); }),
                     loop.every(options.interval / clock.speed(), [this] { tick(); })};
@@ -130,6 +131,7 @@ void Watch::step() {
   log_.add_gaps(node_, sampler_.signals_xids());
   if (hooks_.observed) hooks_.observed(history_, node_);
   const engine::Changes changes = engine::step(history_, node_, config_.health);
+  keeper_.set_own(history_.memory.roster);
   if (hooks_.judged) hooks_.judged(changes);
   node_.acts.clear();
 }

@@ -51,6 +51,7 @@ std::optional<Observation> continue_log(wire::Stored& agent, const CheckOptions&
       (!options.kernel_log.empty() && !fs::equivalent(options.kernel_log, path, ignored)))
     return std::nullopt;
   engine::Bookkeeper keeper(std::move(agent.logbook));
+  keeper.set_own(agent.history->memory.roster);
   const os::Clock clock;
   // Reading a pipe would take its lines from the agent.
   const bool shared = fs::is_character_file(path, ignored) || fs::is_regular_file(path, ignored);
@@ -68,6 +69,9 @@ std::optional<Observation> continue_log(wire::Stored& agent, const CheckOptions&
   Observation log = keeper.log();
   log.has_kernel_log = follower || (agent.node && agent.node->has_kernel_log);
   if (keeper.book().cursor.overruns > 0) log.gaps.push_back(host::overrun_gap());
+  if (agent.node)
+    std::ranges::copy_if(agent.node->gaps, std::back_inserter(log.gaps),
+                         [](const NotChecked& gap) { return gap.rule == "xid"; });
   return log;
 }
 

@@ -42,9 +42,12 @@ class Source {
     auto stored = agent::recall(options_.data_dir).value_or(wire::Stored{});
     if (stored.node && stored.history) {
       stored_ = std::move(stored);
+      watch_.reset();
+      chances_ = 3;
       return changed_();
     }
-    timer_.reset();
+    // An agent that is restarted is back in a moment.
+    if (watch_ || chances_-- > 0) return;
     watch_.emplace(loop_, clock_, options_.watch, config_, std::move(stored.history).value_or(History{}),
                    std::move(stored.logbook),
                    agent::Watch::Hooks{.judged = [this](const engine::Changes&) { changed_(); }});
@@ -57,6 +60,7 @@ class Source {
   os::Clock clock_;
   wire::Stored stored_{.history = History{}, .node = Observation{}};
   std::optional<agent::Watch> watch_;
+  int chances_ = 0;
   net::Loop::Subscription timer_;
 };
 
@@ -81,6 +85,7 @@ int print_once(const TopOptions& options, const config::Config& config) {
   engine::Report result;
   result.nodes.push_back(source->is_own() ? engine::Engine(config.health).judge(source->node())
                                           : engine::report_of(source->history(), source->node(), config.health));
+  if (source->is_own()) engine::add_history(result.nodes.front(), source->history(), false);
   std::vector<Finding> active = result.nodes.front().findings;
   std::erase_if(active, [](const Finding& finding) { return !finding.active; });
   const size_t columns = os::FullScreen::size().first;
@@ -113,8 +118,8 @@ int run_top(const TopOptions& options, const config::Config& config) {
     if (signal == SIGTSTP) terminal.suspend();
     signal == SIGWINCH || signal == SIGTSTP ? draw() : loop.stop();
   });
-  const auto keys = isatty(STDIN_FILENO) != 1 ? nullptr : loop.when_readable(STDIN_FILENO, [&] {
-    const std::string typed = os::FullScreen::read_keys();
+  const auto keys = loop.when_readable(terminal.keyboard(), [&] {
+    const std::string typed = terminal.read_keys();
     if (typed.empty() || typed.contains('q') || typed == "\x1B") return loop.stop();
     if (typed.contains('h')) screen.next_trend();
     if (typed.ends_with('j') || typed.ends_with('B')) screen.scroll(2);

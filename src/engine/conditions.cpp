@@ -18,9 +18,17 @@ bool is_sampled(const Finding& finding) {
 }
 
 bool is_hidden(const Finding& finding, const Observation& node) {
+  if (finding.blinds && finding.severity == Severity::info) return false;
   if (node.driver_problem && node.driver_problem->kind != DriverProblem::Kind::no_gpus) return true;
   const Gpu* gpu = finding.gpu ? node.find(*finding.gpu) : nullptr;
-  return gpu != nullptr && (gpu->stale || gpu->outage);
+  if (gpu == nullptr || (gpu->outage && finding.rule == "gpu-lost")) return false;
+  // A value from NVML is cited as "name: value".
+  const auto cited_and_broken = [&](const auto& entry) {
+    return entry.second.broken() && std::ranges::any_of(finding.evidence, [&](const Evidence& evidence) {
+             return evidence.text.substr(0, evidence.text.find(':')) == info(entry.first).name;
+           });
+  };
+  return gpu->stale || gpu->outage || std::ranges::any_of(gpu->readings, cited_and_broken);
 }
 
 bool continues(const Finding& known, const Finding& now, const Rule& rule) {
@@ -43,6 +51,7 @@ void note_seen(Condition& condition, Finding now, double elapsed) {
   condition.age += elapsed;
   condition.seen += elapsed;
   condition.absent = 0;
+  condition.after_reset = false;
 }
 
 // False once it has ended.
@@ -53,7 +62,8 @@ bool note_absent(Condition& condition, const Rule& rule, const Observation& node
   if (is_hidden(finding, node) && !(rule.outlasts_boot && !node.acts.empty())) return condition.open;
   condition.age += elapsed;
   condition.absent += elapsed;
-  if (!condition.open) return !rule.unbroken && condition.absent <= longest_break;
+  if (!condition.open)
+    return !rule.unbroken && condition.absent <= longest_break && condition.age <= 2 * condition.seen + longest_break;
   // These do not waver: they say that a GPU could not be judged, or they end by an operator's word.
   const bool prompt = condition.after_reset || finding.blinds || rule.outlasts_boot;
   return !prompt && condition.absent < settings.clear_seconds;

@@ -53,7 +53,7 @@ bool causes(const Finding& cause, const Finding& effect, const health::Settings&
     return cause.configured ? left_the_bus(cause) && effect.began && effect.rule != "xid"
                             : causes_on_gpu(cause, effect);
   }
-  if (effect.gpu) return false;
+  if (effect.gpu) return cause.code == "driver-hung" && effect.rule == "gpu-lost" && effect.code == "hung";
   if (!cause.gpu) return cause.rule == "xid" && effect.rule == "recovery-action" && cause.action == effect.action;
   // The switches lose their links to a GPU that has gone, and the port above it reports the loss.
   const bool echo = (effect.rule == "sxid" && effect.action <= Action::reset_gpu) ||

@@ -7,14 +7,15 @@
 
 #include "health/xid_judgement.hpp"
 #include "model/text.hpp"
+#include "model/xids.hpp"
 
 namespace gpuvigil::engine {
 namespace {
 
 constexpr size_t most_events = 128;
 constexpr size_t most_events_of_a_device = 32;
-constexpr size_t most_codes_of_a_gpu = 48;
-constexpr size_t most_counts = 1024;
+constexpr size_t most_codes_of_a_gpu = 32;  // Beside those of the catalog.
+constexpr size_t most_counts = 256;         // Beside those of the node's own GPUs.
 constexpr size_t most_unpaired = 512;
 constexpr size_t most_named = 64;
 
@@ -44,26 +45,30 @@ double lifetime_of(const Event& event, const health::Settings& settings) {
 
 bool is_signal(const Event& event) { return !event.evidence.empty() && event.evidence.front().source == nvml_source; }
 
-void add_count(std::vector<XidCount>& counts, const XidCount& more) {
-  const auto known = std::ranges::find_if(
-      counts, [&](const XidCount& entry) { return entry.pci == more.pci && entry.code == more.code; });
-  if (known != counts.end()) {
-    known->count += more.count;
-  } else if (counts.size() < most_counts) {
-    counts.push_back(more);
-  }
+// Null if there is none.
+XidCount* find_count(std::vector<XidCount>& counts, PciAddress pci, unsigned code) {
+  const auto found =
+      std::ranges::find_if(counts, [&](const XidCount& entry) { return entry.pci == pci && entry.code == code; });
+  return found == counts.end() ? nullptr : &*found;
 }
 
 }  // namespace
 
+bool Bookkeeper::is_own(const std::optional<PciAddress>& pci) const {
+  return pci && std::ranges::count(own_, pci, &GpuId::pci) > 0;
+}
+
 void Bookkeeper::count(PciAddress pci, unsigned code, uint64_t times) {
   if (times == 0) return;
-  const auto same = [&](const XidCount& entry) { return entry.pci == pci && entry.code == code; };
-  const bool known = std::ranges::any_of(book_.counts, same);
-  const auto codes = static_cast<size_t>(std::ranges::count(book_.counts, pci, &XidCount::pci));
-  const XidCount more{pci, known || codes < most_codes_of_a_gpu ? code : 0, times};
-  add_count(book_.counts, more);
-  add_count(fresh_, more);
+  if (find_count(book_.counts, pci, code) == nullptr) {
+    if (!is_own(pci) && book_.counts.size() >= most_counts) return;
+    const auto codes = static_cast<size_t>(std::ranges::count(book_.counts, pci, &XidCount::pci));
+    if (find_xid(code) == nullptr && codes >= most_codes_of_a_gpu) code = 0;
+  }
+  for (std::vector<XidCount>* counts : {&book_.counts, &fresh_}) {
+    XidCount* known = find_count(*counts, pci, code);
+    (known != nullptr ? *known : counts->emplace_back(pci, code)).count += times;
+  }
 }
 
 bool Bookkeeper::add(Event event, const health::Settings& settings) {
@@ -83,11 +88,11 @@ bool Bookkeeper::add(Event event, const health::Settings& settings) {
     const auto weight = [&](const Event& other) {
       const bool xid = other.key.kind == EventKind::xid;
       return std::tuple(
-          crowded && !beside(other), lifetime_of(other, settings),
+          crowded && !beside(other), lifetime_of(other, settings), is_own(other.key.pci),
           xid ? health::judge_xid(other.key, settings).response : Response{Severity::critical, Action::reboot_node});
     };
     const auto mildest = std::ranges::min_element(events, {}, weight);
-    if (weight(*mildest) > weight(event) || (crowded && weight(*mildest) == weight(event))) return false;
+    if (weight(*mildest) >= weight(event)) return false;
     events.erase(mildest);
   }
   events.push_back(std::move(event));

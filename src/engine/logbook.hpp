@@ -18,6 +18,9 @@ class Bookkeeper {
   Logbook& book() { return book_; }
   const Logbook& book() const { return book_; }
 
+  // The node's own GPUs, whose events no others may crowd out.
+  void set_own(const std::vector<GpuId>& gpus) { own_ = gpus; }
+
   // Adds the events of lines that were not added before. True if one of them is no repeat.
   bool add_logged(Observation log, double now, const health::Settings& settings);
 
@@ -53,7 +56,10 @@ class Bookkeeper {
   void pair_lines(const Event& event, double now);
   void count(PciAddress pci, unsigned code, uint64_t times);
 
+  bool is_own(const std::optional<PciAddress>& pci) const;
+
   Logbook book_;
+  std::vector<GpuId> own_;
   std::map<std::pair<PciAddress, unsigned>, Unpaired> unpaired_;
   std::vector<XidCount> fresh_;
 };

@@ -71,18 +71,16 @@ void note_returns(Check& check) {
 }
 
 void report(Check& check, const Gpu& gpu, const PastFault& last) {
-  std::vector<Evidence> earlier;
-  for (const PastFault& fault : check.memory->faults) {
-    if (fault.uuid != last.uuid || fault.kind != last.kind || fault.returned) continue;
-    earlier.push_back({.source = "the agent's state",
-                       .text = fmt::format("{}: reset or rebooted after it {}", utc_text(fault.time), fault.summary)});
-  }
   Finding& finding = check.report(gpu, last.kind, {Severity::critical, Action::replace_gpu},
                                   fmt::format("has a {} fault that returns after resets", last.kind));
-  for (const Evidence& evidence : earlier) cite(finding, evidence);
-  cite(finding,
-       {.source = "the agent's state", .text = fmt::format("{}: again it {}", utc_text(last.time), last.summary)});
-  finding.count = earlier.size() + 1;
+  finding.count = 1;
+  for (const PastFault& fault : check.memory->faults) {
+    if (fault.uuid != last.uuid || fault.kind != last.kind) continue;
+    finding.count += &fault < &last ? 1 : 0;
+    cite(finding, {.source = "the agent's state",
+                   .text = fmt::format("{}: {} {}", utc_text(fault.time),
+                                       fault.returned ? "again it" : "reset or rebooted after it", fault.summary)});
+  }
   finding.notes.push_back(fmt::format(
       "A reset does not close this. If the cause lay elsewhere and is mended, run: sudo gpuvigil agent accept {}",
       last.uuid));

@@ -13,6 +13,14 @@ enum class Field : uint8_t {
 #undef FIELD
 };
 
+inline constexpr size_t field_count =
+    std::initializer_list<Field>{
+#define FIELD(id, ...) Field::id,
+#include "model/fields.def"
+#undef FIELD
+    }
+        .size();
+
 enum class FieldKind : uint8_t { number, flag, choice };
 
 // One row of fields.def.

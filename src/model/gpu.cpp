@@ -99,8 +99,8 @@ std::string parse_uuid(std::string_view text) {
 
 const Reading& Gpu::reading(Field field) const {
   static const Reading not_reported;
-  const auto found = readings.find(field);
-  return found == readings.end() ? not_reported : found->second;
+  const Reading* found = readings.find(field);
+  return found != nullptr ? *found : not_reported;
 }
 
 Evidence Gpu::evidence(Field field) const {

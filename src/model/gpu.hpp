@@ -8,7 +8,7 @@
 
 #include "model/fields.hpp"
 #include "model/pci.hpp"
-#include "model/reading.hpp"
+#include "model/readings.hpp"
 #include "model/workload.hpp"
 
 namespace gpuvigil {
@@ -103,7 +103,7 @@ struct Gpu {
   std::string serial;
   std::string vbios;
   std::optional<unsigned> minor_number;
-  std::map<Field, Reading> readings;
+  Readings readings;
   std::vector<Process> processes;
   std::vector<MigInstance> mig_instances;
   std::map<unsigned, NvLink> nvlinks;

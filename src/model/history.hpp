@@ -47,7 +47,7 @@ struct Condition {
   double seen = 0;    // Of those, the seconds in which it was.
   double absent = 0;  // Seconds since it was last seen.
   bool open = false;
-  bool after_reset = false;  // Its GPU was reset since, so one clean sample ends it.
+  bool after_reset = false;  // Its GPU was reset since it was last seen, so one clean sample ends it.
 };
 
 struct History {

@@ -27,6 +27,7 @@ using Socket = asio::basic_stream_socket<Protocol, asio::io_context::executor_ty
 constexpr size_t most_connections = 256;
 constexpr size_t largest_head = 8192;
 constexpr size_t largest_body = 4096;
+constexpr size_t most_pages_in_flight = 8;
 constexpr double request_seconds = 10;
 constexpr double idle_seconds = 150;
 
@@ -109,7 +110,21 @@ struct HttpServer::State : std::enable_shared_from_this<State> {
           request.keep_alive() && request.version() == 11, head);
   }
 
+  // Clients that do not read would each keep a page of their own alive.
+  void limit_pages(const std::shared_ptr<const std::string>& page) {
+    if (page->size() <= largest_head || (!pages.empty() && pages.back().lock() == page)) return;
+    std::erase_if(pages, [](const auto& old) { return old.expired(); });
+    pages.emplace_back(page);
+    if (pages.size() <= most_pages_in_flight) return;
+    const auto oldest = pages.front().lock();
+    pages.pop_front();
+    for (const ConnectionPtr& connection : connections) {
+      if (connection->body == oldest) hang_up(*connection);
+    }
+  }
+
   void write(const ConnectionPtr& connection, Response response, bool keep_alive, bool head) {
+    limit_pages(response.body);
     connection->since = os::Clock::real_uptime();
     connection->idle = false;
     connection->body = std::move(response.body);
@@ -131,6 +146,7 @@ struct HttpServer::State : std::enable_shared_from_this<State> {
   asio::basic_socket_acceptor<Protocol, asio::io_context::executor_type> acceptor;
   Handler handler;
   std::list<ConnectionPtr> connections;
+  std::list<std::weak_ptr<const std::string>> pages;  // Oldest first.
   bool local = false;
   bool accepting = false;
 };

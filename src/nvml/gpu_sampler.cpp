@@ -70,7 +70,9 @@ bool GpuSampler::sample(double uptime, bool everything) {
 
   const auto reasons = gpu.value(Field::clock_event_reasons);
   if (std::exchange(reasons_, reasons) != reasons || links) {
-    std::erase_if(gpu.readings, [](const auto& entry) { return info(entry.first).reason_bit != 0; });
+    for (auto& [field, reading] : gpu.readings) {
+      if (info(field).reason_bit != 0) reading = {};
+    }
     derive_readings(gpu);
   }
   return everything;

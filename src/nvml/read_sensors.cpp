@@ -88,10 +88,14 @@ void read_identity(DeviceReader& r) {
     const PciAddress numbers{pci.domain, static_cast<uint8_t>(pci.bus), static_cast<uint8_t>(pci.device)};
     r.gpu.id.pci = parse_pci(pci.bus_id.data()).value_or(numbers);
   }
-  r.gpu.id.uuid = parse_uuid(r.text(r.api.nvmlDeviceGetUUID, r.device));
-  r.gpu.model = r.text(r.api.nvmlDeviceGetName, r.device);
-  r.gpu.serial = r.text(r.api.nvmlDeviceGetSerial, r.device);
-  r.gpu.vbios = r.text(r.api.nvmlDeviceGetVbiosVersion, r.device);
+  // A GPU that fails keeps the names that it had.
+  const auto update = [](std::string& known, std::string now) {
+    if (!now.empty()) known = std::move(now);
+  };
+  update(r.gpu.id.uuid, parse_uuid(r.text(r.api.nvmlDeviceGetUUID, r.device)));
+  update(r.gpu.model, r.text(r.api.nvmlDeviceGetName, r.device));
+  update(r.gpu.serial, r.text(r.api.nvmlDeviceGetSerial, r.device));
+  update(r.gpu.vbios, r.text(r.api.nvmlDeviceGetVbiosVersion, r.device));
   unsigned minor = 0;
   if (r.call(r.api.nvmlDeviceGetMinorNumber, r.device, &minor) == success) r.gpu.minor_number = minor;
 }
@@ -111,7 +115,7 @@ void read_activity(DeviceReader& r) {
 void read_settings(DeviceReader& r) {
   r.read(power_requested_limit_watts, per_thousand, r.api.nvmlDeviceGetPowerManagementLimit);
   if (try_another(r.read(power_limit_watts, per_thousand, r.api.nvmlDeviceGetEnforcedPowerLimit)))
-    r.gpu.readings[power_limit_watts] = r.gpu.reading(power_requested_limit_watts);
+    r.gpu.readings[power_limit_watts] = Reading(r.gpu.reading(power_requested_limit_watts));
   r.read(fan_percent, 1, r.api.nvmlDeviceGetFanSpeed);
   r.read(graphics_clock_mhz, 1, r.api.nvmlDeviceGetClockInfo, clock_graphics);
   r.read(memory_clock_mhz, 1, r.api.nvmlDeviceGetClockInfo, clock_memory);

@@ -34,7 +34,7 @@ bool is_lost(const Gpu& gpu) {
 
 // A GPU that can no longer be opened keeps the name that it had.
 void keep_labels(Gpu& gpu, const Gpu& before) {
-  if (gpu.id.pci || !gpu.id.uuid.empty()) return;
+  if (!gpu.id.uuid.empty() || (gpu.id.pci && gpu.id.pci != before.id.pci)) return;
   gpu.id = before.id;
   gpu.model = before.model;
   gpu.serial = before.serial;
@@ -164,9 +164,8 @@ void Sampler::supervise(Helper& helper) {
 void Sampler::renew() {
   if (round_ - last_start_ < renewal || !dying_.empty()) return;
   const auto stuck = [this](const Helper& helper) {
-    return helper.gpus.empty()
-               ? !helper.started
-               : std::ranges::any_of(helper.gpus, [this](unsigned gpu) { return stalled(gpu) > timeout_; });
+    if (!helper.started) return os::Clock::real_uptime() - helper.began > timeout_ * start_factor + interval_;
+    return std::ranges::any_of(helper.gpus, [this](unsigned gpu) { return stalled(gpu) > timeout_; });
   };
   if (const auto helper = std::ranges::find_if(helpers_, stuck); helper != helpers_.end()) {
     std::vector<unsigned> gpus = helper->gpus;

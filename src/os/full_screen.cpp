@@ -1,5 +1,6 @@
 #include "os/full_screen.hpp"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -10,12 +11,14 @@
 
 namespace gpuvigil::os {
 
+FullScreen::FullScreen() : keyboard_(open("/dev/tty", O_RDONLY | O_CLOEXEC)) { enter(); }
+
 void FullScreen::enter() {
-  if (termios mode{}; tcgetattr(STDIN_FILENO, &mode) == 0) {
+  if (termios mode{}; tcgetattr(keyboard(), &mode) == 0) {
     saved_ = mode;
     mode.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO);
     mode.c_cc[VMIN] = 1;
-    tcsetattr(STDIN_FILENO, TCSANOW, &mode);
+    tcsetattr(keyboard(), TCSANOW, &mode);
   }
   // The other screen, no cursor, no wrapping.
   write_all(STDOUT_FILENO, "\x1B[?1049h\x1B[?25l\x1B[?7l");
@@ -23,7 +26,7 @@ void FullScreen::enter() {
 
 void FullScreen::leave() {
   write_all(STDOUT_FILENO, "\x1B[?7h\x1B[?25h\x1B[?1049l");
-  if (saved_) tcsetattr(STDIN_FILENO, TCSANOW, &*saved_);
+  if (saved_) tcsetattr(keyboard(), TCSANOW, &*saved_);
 }
 
 void FullScreen::suspend() {
@@ -48,9 +51,9 @@ bool FullScreen::show(std::string_view lines) {
   return write_all(STDOUT_FILENO, text);
 }
 
-std::string FullScreen::read_keys() {
+std::string FullScreen::read_keys() const {
   std::array<char, 64> keys{};
-  const ssize_t size = read(STDIN_FILENO, keys.data(), keys.size());
+  const ssize_t size = read(keyboard(), keys.data(), keys.size());
   return {keys.data(), size > 0 ? static_cast<size_t>(size) : 0};
 }
 

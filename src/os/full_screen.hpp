@@ -7,12 +7,14 @@
 #include <string_view>
 #include <utility>
 
+#include "os/files.hpp"
+
 namespace gpuvigil::os {
 
 // Takes over the terminal on standard output, and gives it back as it was. Keys come unbuffered and unechoed.
 class FullScreen {
  public:
-  FullScreen() { enter(); }
+  FullScreen();
   FullScreen(const FullScreen&) = delete;
   FullScreen& operator=(const FullScreen&) = delete;
   ~FullScreen() { leave(); }
@@ -23,8 +25,12 @@ class FullScreen {
   // Replaces what is shown by these lines. False if the terminal has gone.
   static bool show(std::string_view lines);
 
-  // For when standard input is readable. Empty if it has ended.
-  static std::string read_keys();
+  // Readable when a key was pressed, and -1 with no terminal of our own. It is opened anew, since an event loop makes
+  // it non-blocking, and standard input shares that flag with the output and with the shell.
+  int keyboard() const { return keyboard_.get(); }
+
+  // Empty if the terminal has gone.
+  std::string read_keys() const;
 
   // Stops this process as Ctrl-Z does, and returns when it is continued.
   void suspend();
@@ -33,6 +39,7 @@ class FullScreen {
   void enter();
   void leave();
 
+  Fd keyboard_;
   std::optional<termios> saved_;
 };
 

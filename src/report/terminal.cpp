@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <array>
+#include <clocale>
+#include <cwchar>
 #include <utility>
 
 #include "model/text.hpp"
@@ -14,10 +16,29 @@ namespace {
 
 constexpr size_t page_width = 100;
 
-size_t width_of(std::string_view text) {
-  return static_cast<size_t>(
-      std::ranges::count_if(text, [](char c) { return (static_cast<unsigned char>(c) & 0xC0U) != 0x80; }));
+bool continues_a_character(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80; }
+
+// The longest start of printable `text` that fits, as its bytes and its columns.
+std::pair<size_t, size_t> measure(std::string_view text, size_t most_columns) {
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c < '\x7F'; }))
+    return {std::min(text.size(), most_columns), std::min(text.size(), most_columns)};
+  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t before = uselocale(utf8);
+  size_t bytes = 0;
+  size_t columns = 0;
+  for (mbstate_t state{}; bytes < text.size();) {
+    wchar_t character = L' ';
+    const size_t size = mbrtowc(&character, &text[bytes], text.size() - bytes, &state);
+    const auto width = static_cast<size_t>(std::abs(wcwidth(character)));
+    if (columns + width > most_columns) break;
+    columns += width;
+    bytes += size == 0 || size > text.size() ? 1 : size;
+  }
+  uselocale(before);
+  return {bytes, columns};
 }
+
+size_t width_of(std::string_view text) { return measure(text, SIZE_MAX).second; }
 
 }  // namespace
 
@@ -34,7 +55,7 @@ std::string printable(std::string_view text) {
     result += rest[0] == '\t' ? " " : "\uFFFD";
     do {
       rest.remove_prefix(1);
-    } while (!rest.empty() && width_of({rest.data(), 1}) == 0);
+    } while (!rest.empty() && continues_a_character(rest[0]));
   }
   return result;
 }
@@ -43,9 +64,8 @@ std::string fit(std::string_view text, size_t columns) {
   std::string result = printable(text);
   if (width_of(result) <= columns) return result.append(columns - width_of(result), ' ');
   const std::string_view dots = columns > 6 ? "..." : "";
-  size_t end = 0;
-  for (size_t width = 0; (width += width_of({&result[end], 1})) <= columns - dots.size();) ++end;
-  return result.substr(0, end).append(dots);
+  const auto [bytes, used] = measure(result, columns - dots.size());
+  return result.substr(0, bytes).append(dots).append(columns - dots.size() - used, ' ');
 }
 
 void Page::clipped_line(const std::vector<Cell>& cells, size_t columns) {

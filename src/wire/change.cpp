@@ -29,17 +29,14 @@ bool catch_up(Known&& known, const Now& now) {
   return true;
 }
 
-void write_readings(const std::map<Field, Reading>& now, std::map<Field, Reading>& known, pb::GpuChange& out) {
-  auto old = known.begin();
-  const auto remove_old = [&] {
-    out.add_removed(static_cast<uint32_t>(old->first));
-    old = known.erase(old);
-  };
+void write_readings(const Readings& now, Readings& known, pb::GpuChange& out) {
+  for (const auto& [field, reading] : known) {
+    if (!now.contains(field)) out.add_removed(static_cast<uint32_t>(field));
+  }
+  for (const uint32_t field : out.removed()) known.erase(static_cast<Field>(field));
   for (const auto& [field, reading] : now) {
-    while (old != known.end() && old->first < field) remove_old();
-    const bool is_new = old == known.end() || old->first != field;
-    if (is_new) old = known.emplace_hint(old, field, Reading{});
-    Reading& before = (old++)->second;
+    const bool is_new = !known.contains(field);
+    Reading& before = known[field];
     if (reading.value && before.value && reading.evidence == before.evidence) {
       if (!catch_up(before.value, reading.value)) continue;
       out.add_fields(static_cast<uint32_t>(field));
@@ -50,7 +47,6 @@ void write_readings(const std::map<Field, Reading>& now, std::map<Field, Reading
       map(Write{}, reading, entry);
     }
   }
-  while (old != known.end()) remove_old();
 }
 
 std::optional<Field> field_for(uint32_t number, const FieldNumbers& numbers) {

@@ -225,3 +225,8 @@ NVML nvmlDeviceGetDecoderUtilization(Device device, unsigned* percent, unsigned*
 NVML nvmlDeviceGetP2PStatus(Device device, Device /*peer*/, unsigned /*capability*/, unsigned* status) {
   return Call(__func__, device).put("p2p_status", status);
 }
+NVML nvmlDeviceGetIndex(Device device, unsigned* index) {
+  const Call call(__func__, device);
+  *index = *call.gpu;
+  return call.fault;
+}
