@@ -52,7 +52,8 @@ net::Response record_resets(std::string_view list, const Controls& controls) {
 
 net::Response accept(std::string_view list, const Controls& controls) {
   const Observation& node = controls.watch.node();
-  if (node.driver_problem && node.driver_problem->kind != DriverProblem::Kind::no_gpus)
+  const bool counted_fewer = std::ranges::count(controls.watch.history().open, "gpu-count", &Finding::rule) > 0;
+  if (node.driver_problem && (node.driver_problem->kind >= DriverProblem::Kind::starting || !counted_fewer))
     return text_response(409, "the agent cannot read the GPUs now, so there is nothing to accept");
   if (list.empty()) {
     const auto count = static_cast<size_t>(
@@ -89,6 +90,7 @@ net::Response progress(const Controls& controls) {
     return text_response(202,
                          "a helper of the agent is stuck inside the driver and still holds a GPU, so a reset will be "
                          "refused. The node needs a reboot");
+  controls.release.look_for_resets();
   if (controls.watch.has_pending_acts())
     return text_response(202, "the agent has taken the command, and is still waiting for the driver");
   return controls.saved() ? text_response(200, "")

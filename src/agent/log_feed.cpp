@@ -18,7 +18,8 @@ Result<void> LogFeed::try_source(host::LogSource source) {
   auto follower = host::LogFollower::open(std::move(source), book_.cursor);
   if (!follower) return fail(fmt::format("{} cannot be read ({})", path, lower(follower.error().message)));
   // Another log is read from its start, and tells all of this boot again.
-  if (!before.empty() && before != path) book_ = {.cursor = book_.cursor};
+  retells_ = !before.empty() && before != path;
+  if (retells_) book_ = {.cursor = book_.cursor};
   follower_ = std::move(*follower);
   readable_ = loop_.when_readable(follower_->descriptor(), [this] {
     if (!behind_) read();
@@ -55,6 +56,7 @@ void LogFeed::read() {
     follower_.reset();
   }
   if (!batch.log.events.empty() || !batch.log.gpus.empty()) deliver_(std::move(batch.log));
+  retells_ &= behind_;
   if (!behind_) return;
   loop_.defer([this, alive = std::weak_ptr(alive_)] {
     if (!alive.expired()) read();

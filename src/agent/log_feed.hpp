@@ -22,6 +22,9 @@ class LogFeed {
   bool follows() const { return follower_ != nullptr; }
   bool holds_back() const { return follower_ && follower_->holds_back(); }
 
+  // The lines that it delivers are old ones, from another log than the one that was followed before.
+  bool retells() const { return retells_; }
+
   // Why there is no log. Empty if there is one.
   const std::string& problem() const { return problem_; }
 
@@ -48,6 +51,7 @@ class LogFeed {
   unsigned polls_ = 0;
   bool behind_ = false;
   bool ended_ = false;
+  bool retells_ = false;
 };
 
 }  // namespace gpuvigil::agent

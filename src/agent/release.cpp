@@ -50,7 +50,7 @@ void Release::begin(double seconds) {
   }
   named_.clear();
   last_seen_.reset();
-  ended_.reset();
+  to_judge_ = false;
   errand_ = {};
   processes_ = std::make_shared<host::ProcessTable>(host_root_);
   watch_.sampler().release();
@@ -62,19 +62,19 @@ void Release::begin(double seconds) {
 void Release::look() {
   const double now = os::Clock::real_uptime();
   if (const auto names = errand_.take(); names && !names->empty()) {
-    named_.insert(names->begin(), names->end());
+    for (const std::string& name : *names) named_[name] = looked_;
     last_seen_ = now;
   }
   const bool resetting = last_seen_ && now - *last_seen_ < grace_seconds;
   if (!resetting && (last_seen_ || now > until_)) return end(true);
-  errand_.start([processes = processes_] { return gpus_being_reset(*processes); });
+  if (errand_.start([processes = processes_] { return gpus_being_reset(*processes); })) looked_ = clock_.uptime();
 }
 
 void Release::end(bool judge) {
   if (!watch_.sampler().released()) return;
   timer_.reset();
   processes_.reset();
-  if (judge && !named_.empty()) ended_ = clock_.uptime();
+  to_judge_ = judge && !named_.empty();
   say_("watching the GPUs again");
   watch_.sampler().resume();
   watch_.sample();
@@ -82,29 +82,33 @@ void Release::end(bool judge) {
 
 void Release::look_for_resets() {
   const Observation& node = watch_.node();
-  if (!ended_ || node.driver_problem ||
+  if (!to_judge_ || node.driver_problem ||
       std::ranges::any_of(node.gpus, [](const Gpu& gpu) { return gpu.stale && !gpu.outage; }))
     return;
-  const double when = *std::exchange(ended_, std::nullopt);
-  std::vector<GpuId> reset;
+  to_judge_ = false;
+  std::vector<std::pair<GpuId, double>> reset;
   for (const auto& [id, before] : energies_) {
     const Gpu* gpu = node.find(id);
-    const auto means_it = [&](const std::string& name) { return name.empty() || find_gpu(node, name) == gpu; };
-    if (gpu == nullptr || std::ranges::none_of(named_, means_it)) continue;
+    // A fault after the command, even before the agent is back, is a new one.
+    std::optional<double> when;
+    for (const auto& [name, seen] : named_) {
+      if (name.empty() || find_gpu(node, name) == gpu) when = std::max(when.value_or(seen), seen);
+    }
+    if (gpu == nullptr || !when) continue;
     const auto energy = gpu->value(Field::energy_joules);
     if (energy && before && *energy < *before) {
-      reset.push_back(gpu->id);
+      reset.emplace_back(gpu->id, *when);
     } else {
       say_(fmt::format("{} shows no sign of the reset that was tried. If it did work, run gpuvigil agent record-reset",
                        label(gpu->id)));
     }
   }
   const bool whole_node = named_.contains("") && reset.size() == energies_.size();
-  for (const GpuId& id : reset) {
+  for (const auto& [id, when] : reset) {
     say_(label(id) + " was reset");
     if (!whole_node) watch_.record({Act::Kind::reset, id, node.time}, when);
   }
-  if (whole_node) watch_.record({Act::Kind::reset, std::nullopt, node.time}, when);
+  if (whole_node) watch_.record({Act::Kind::reset, std::nullopt, node.time}, named_[""]);
 }
 
 }  // namespace gpuvigil::agent

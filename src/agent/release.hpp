@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <set>
 
@@ -37,11 +38,12 @@ class Release {
   net::Loop::Subscription timer_;
   std::shared_ptr<host::ProcessTable> processes_;
   os::Errand<std::set<std::string>> errand_;
-  std::set<std::string> named_;  // By the commands that were seen. "" stands for all.
+  std::map<std::string, double> named_;  // By the commands, with the uptime when each was last seen. "" is all.
+  double looked_ = 0;
   std::vector<std::pair<GpuId, std::optional<double>>> energies_;
   double until_ = 0;
   std::optional<double> last_seen_;
-  std::optional<double> ended_;  // Uptime, while the resets are still to be judged.
+  bool to_judge_ = false;
 };
 
 }  // namespace gpuvigil::agent

@@ -95,8 +95,10 @@ bool Store::save_state(const History& history, const Logbook& logbook) {
 }
 
 void Store::save_recording(const std::string& name, std::string bytes, double budget) {
-  if (static_cast<double>(bytes.size()) > budget)
-    return say_("a recording is larger than recordings_mib allows, and was not saved");
+  if (static_cast<double>(bytes.size()) > budget) {
+    recording_problem_ = "a recording is larger than recordings_mib allows, and was not saved";
+    return;
+  }
   unsaved_ = std::make_shared<const Unsaved>(folder_ / "recordings" / (name + ".gvr"), std::move(bytes), budget);
   write_recording();
 }

@@ -18,8 +18,11 @@ constexpr unsigned often = 5;
 constexpr unsigned seldom = 60;
 
 Gpu outline_of(const Gpu& gpu) {
-  return {
-      .id = gpu.id, .minor_number = gpu.minor_number, .processes = gpu.processes, .mig_instances = gpu.mig_instances};
+  return {.id = gpu.id,
+          .minor_number = gpu.minor_number,
+          .readings = {{Field::utilization_percent, gpu.reading(Field::utilization_percent)}},
+          .processes = gpu.processes,
+          .mig_instances = gpu.mig_instances};
 }
 
 std::vector<Gpu> outlines_of(const Observation& node) {
@@ -129,6 +132,7 @@ void Surveys::apply_bus(Observation& node) const {
       if (current && found.outage) merge(*gpu, found);
     }
   }
+  node.gpus_on_bus = current ? bus.node.gpus_on_bus : std::nullopt;
   node.gaps.insert(node.gaps.end(), bus.node.gaps.begin(), bus.node.gaps.end());
 }
 

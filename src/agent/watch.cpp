@@ -26,7 +26,8 @@ Logbook for_this_boot(Logbook logbook, const History& history, const WatchOption
 
 Watch::Watch(net::Loop& loop, const os::Clock& clock, const WatchOptions& options, config::Config config,
              History history, Logbook logbook, Hooks hooks)
-    : clock_(clock),
+    : loop_(loop),
+      clock_(clock),
       options_(options),
       config_(std::move(config)),
       history_(std::move(history)),
@@ -62,6 +63,11 @@ void Watch::sample() {
   step_owed_ = survey_owed_ = true;
   sampler_.order();
   if (sampler_.released()) step();
+  // An operator waits, and the interval may be long.
+  if (acts_.empty() || options_.interval < 1) return;
+  act_timer_ = loop_.after(0.5, [this] {
+    if (!acts_.empty()) tick();
+  });
 }
 
 void Watch::take_samples() {
@@ -70,12 +76,25 @@ void Watch::take_samples() {
   if (!signals.empty()) log_.poll();
   for (const nvml::Signal& signal : signals)
     keeper_.add_signalled(signal.gpu, signal.xid, clock_.uptime(), log_.follows() ? patience_for_line : 0);
+  if (!signals.empty() && log_.follows() && !signal_timer_) {
+    signal_timer_ = loop_.after(2 * patience_for_line / clock_.speed(), [this] {
+      signal_timer_.reset();
+      step_for_news();
+    });
+  }
   if (complete) return step();
   if (!signals.empty() && !log_.follows()) step_for_news();
 }
 
 void Watch::take_lines(Observation lines) {
-  const bool news = keeper_.add_logged(std::move(lines), clock_.uptime(), config_.health);
+  const double now = clock_.uptime();
+  for (const Act& reset : log_.retells() ? history_.memory.resets : std::vector<Act>()) {
+    const double when = now - (clock_.unix_time() - reset.time);
+    std::erase_if(lines.events, [&](const Event& event) {
+      return reset.covers(event.gpu) && event.last.uptime.value_or(now) <= when;
+    });
+  }
+  const bool news = keeper_.add_logged(std::move(lines), now, config_.health);
   if (hooks_.logged) hooks_.logged();
   if (news) step_for_news();
 }
@@ -96,6 +115,7 @@ void Watch::step_for_news() {
 }
 
 void Watch::record(Act act, double when) {
+  if (act.kind == Act::Kind::reset) sampler_.forgive();
   acts_.emplace_back(std::move(act), when);
   reread_.reset();
   sample();

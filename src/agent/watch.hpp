@@ -58,6 +58,7 @@ class Watch {
   void step_for_news();
   void settle_events();
 
+  net::Loop& loop_;
   const os::Clock& clock_;
   const WatchOptions& options_;
   config::Config config_;
@@ -79,6 +80,8 @@ class Watch {
   bool survey_owed_ = false;
   bool ready_ = false;
   std::vector<net::Loop::Subscription> subscriptions_;
+  net::Loop::Subscription signal_timer_;
+  net::Loop::Subscription act_timer_;
 };
 
 }  // namespace gpuvigil::agent

@@ -37,6 +37,15 @@ struct Arguments {
   }
 };
 
+CLI::Validator seconds_up_to(int most) {
+  const auto check = [most](const std::string& text) {
+    const double seconds = to_double(text).value_or(0);
+    return seconds >= 0.1 && seconds <= most ? ""
+                                             : "it must be a number of seconds from 0.1 to " + std::to_string(most);
+  };
+  return {check, ""};
+}
+
 void add_common(CLI::App& command, Arguments& arguments) {
   command
       .add_option("--config", arguments.config,
@@ -66,7 +75,7 @@ void add_machine(CLI::App& command, Arguments& arguments, const std::string& usu
       .add_option_function<double>(
           "--timeout", [&arguments](double seconds) { arguments.timeout = seconds; },
           "How long a call to the driver may take before its GPU counts as hung (" + usual_timeout + ")")
-      ->check(CLI::Range(0.1, 3600.0).description(""))
+      ->check(seconds_up_to(3600))
       ->type_name("SECONDS");
 }
 
@@ -110,7 +119,7 @@ void add_agent(CLI::App& app, Arguments& arguments) {
   add_command(agent, "release", "Have the running agent let go of the GPUs, for a reset or a driver reload",
               "Example: sudo gpuvigil agent release && sudo nvidia-smi --gpu-reset -i 3", arguments)
       .add_option("--for", arguments.release_seconds, "When it takes them up again, if it sees no reset (300)")
-      ->check(CLI::Range(0.1, 86400.0).description(""))
+      ->check(seconds_up_to(86400))
       ->type_name("SECONDS");
   add_command(agent, "resume", "Have it take the GPUs up again now", "", arguments);
   add_command(agent, "record-reset", "Tell it that GPUs were reset, which closes their earlier faults",
@@ -136,7 +145,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   CLI::App& top = add_command(app, "top", "Show the GPUs, their workloads and the findings, live",
                               "Keys: q quits, h shows other history, the arrows scroll.", arguments);
   top.add_option("--interval", arguments.interval, "Seconds between samples (1)")
-      ->check(CLI::Range(0.1, 3600.0).description(""))
+      ->check(seconds_up_to(3600))
       ->type_name("SECONDS");
   top.add_flag("--once", arguments.once, "Print one screen and exit, as it does when its output is no terminal");
   add_machine(top, arguments, "10");

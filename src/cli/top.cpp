@@ -77,8 +77,8 @@ int print_once(const TopOptions& options, const config::Config& config) {
     const bool starting = node.driver_problem && node.driver_problem->kind == DriverProblem::Kind::starting;
     const bool waits =
         starting || std::ranges::any_of(node.gpus, [](const Gpu& gpu) { return gpu.stale && !gpu.outage; });
-    // SM activity needs two samples.
-    if (!source->is_own() || (!waits && ++samples >= 2) || (node.driver_problem && !starting)) loop.stop();
+    // SM activity needs two samples that lie apart, and the first may have come late.
+    if (!source->is_own() || (!waits && ++samples >= 3) || (node.driver_problem && !starting)) loop.stop();
   });
   loop.run();
   // What is seen only once has not lasted, so without an agent the rules judge the one sample as check does.

@@ -24,22 +24,37 @@ void take_roster(std::vector<GpuId>& roster, const std::vector<const Gpu*>& pres
   roster = std::move(now);
 }
 
-void run(Check& check) {
+// The driver does not load at all where every GPU has gone, so without it the bus is asked.
+std::optional<size_t> count_gpus(const Check& check, size_t listed) {
   const auto& problem = check.node.driver_problem;
-  if (check.memory == nullptr || (problem && problem->kind != DriverProblem::Kind::no_gpus)) return;
+  if (!problem || problem->kind == DriverProblem::Kind::no_gpus) return listed;
+  const RuleMemory& memory = *check.memory;
+  const unsigned on_bus = check.node.gpus_on_bus.value_or(memory.gpus_on_bus);
+  if (on_bus >= memory.gpus_on_bus || problem->kind >= DriverProblem::Kind::starting) return std::nullopt;
+  return memory.roster.size() - std::min<size_t>(memory.roster.size(), memory.gpus_on_bus - on_bus);
+}
+
+void run(Check& check) {
+  if (check.memory == nullptr) return;
   std::vector<const Gpu*> present;
   for (const Gpu& gpu : check.node.gpus) {
     // One with an outage has a finding of its own. One that only a log names is not there.
-    if (gpu.id.index || gpu.outage) present.push_back(&gpu);
+    if (check.node.driver_problem ? !gpu.id.index && gpu.id.pci && (gpu.outage || !gpu.bridges.empty())
+                                  : gpu.id.index || gpu.outage)
+      present.push_back(&gpu);
   }
+  const auto count = count_gpus(check, present.size());
+  if (!count) return;
   std::vector<GpuId>& roster = check.memory->roster;
   const auto accepts = [](const Act& act) { return act.kind == Act::Kind::accept && !act.gpu; };
-  if (present.size() >= roster.size() || std::ranges::any_of(check.node.acts, accepts))
+  if (*count >= roster.size() || std::ranges::any_of(check.node.acts, accepts)) {
+    check.memory->gpus_on_bus = check.node.gpus_on_bus.value_or(check.memory->gpus_on_bus);
     return take_roster(roster, present);
+  }
 
   Finding& finding =
       check.report("fewer", {Severity::critical, Action::inspect},
-                   fmt::format("The node has {}, and had {} before", counted(present.size(), "GPU"), roster.size()));
+                   fmt::format("The node has {}, and had {} before", counted(*count, "GPU"), roster.size()));
   for (const GpuId& id : roster) {
     // Addresses can move when a card is taken out.
     const auto is_it = [&](const Gpu* gpu) {

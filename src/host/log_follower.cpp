@@ -54,8 +54,9 @@ bool LogFollower::open_file() {
   source_.records |= device_;
   partial_.clear();
   const bool resumes = S_ISREG(facts.st_mode) && !source_.records && cursor_.inode == facts.st_ino &&
-                       cursor_.offset <= static_cast<uint64_t>(facts.st_size);
+                       cursor_.offset <= static_cast<uint64_t>(facts.st_size) && tail() == cursor_.tail;
   if (!resumes) cursor_.offset = cursor_.line = 0;
+  if (!resumes) cursor_.tail.clear();
   cursor_.inode = facts.st_ino;
   position_ = cursor_.offset;
   if (!S_ISREG(facts.st_mode)) return true;
@@ -64,6 +65,13 @@ bool LogFollower::open_file() {
   inotify_rm_watch(wakeup_.get(), watch_);
   watch_ = inotify_add_watch(wakeup_.get(), path, IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF);
   return true;
+}
+
+std::string LogFollower::tail() const {
+  std::string bytes(std::min<uint64_t>(cursor_.offset, 256), '\0');
+  const ssize_t size =
+      pread(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(cursor_.offset - bytes.size()));
+  return bytes.substr(0, static_cast<size_t>(std::max<ssize_t>(size, 0)));
 }
 
 bool LogFollower::reopen_if_replaced() {
@@ -157,6 +165,9 @@ LogFollower::Batch LogFollower::read(double now) {
   now_ = now;
   for (std::array<char, 1024> notices{}; wakeup_ && ::read(wakeup_.get(), notices.data(), notices.size()) > 0;) {
   }
+  // A file that was cut short can have grown past our place again.
+  const bool checked = regular_ && !source_.records;
+  if (checked && tail() != cursor_.tail) open_file();
   size_t total = 0;
   bool more = ended_.empty();
   while (more && total < bytes_in_a_turn) {
@@ -164,6 +175,7 @@ LogFollower::Batch LogFollower::read(double now) {
     total += size;
     more = size > 0;
   }
+  if (checked && total > 0) cursor_.tail = tail();
   // In a file that holds many boots, only its end shows which is this one.
   if (!more || caught_up_ || source_.records) parser_.finish(*this);
   caught_up_ |= !more;

@@ -53,6 +53,7 @@ class LogFollower final : formats::Output {
 
   bool open_file();
   bool reopen_if_replaced();
+  std::string tail() const;
   size_t read_some();
   void take_lines(std::string_view bytes);
   bool is_new_record(std::string_view text);

@@ -62,20 +62,24 @@ bool ProcessTable::read_entry(unsigned pid, ProcessEntry& entry) const {
 }
 
 void ProcessTable::refresh(const std::vector<unsigned>& closely) {
-  std::map<unsigned, ProcessEntry> present;
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir((root_ / "proc").c_str()), closedir);
+  std::vector<std::pair<unsigned, uint64_t>> listed;
   while (const dirent* item = folder ? readdir(folder.get()) : nullptr) {
-    const auto pid = to_integer<unsigned>(item->d_name);
-    if (!pid) continue;
-    auto known = entries_.extract(*pid);
-    const auto entry = known ? present.insert(present.end(), std::move(known)) : present.try_emplace(*pid).first;
-    // A number that is used again comes with another inode.
-    if (std::exchange(entry->second.inode, item->d_ino) != item->d_ino) entry->second.looks = 0;
-    if (entry->second.looks >= 2 && std::ranges::count(closely, *pid) == 0) continue;
-    ++entry->second.looks;
-    if (!read_entry(*pid, entry->second)) present.erase(entry);
+    if (const auto pid = to_integer<unsigned>(item->d_name)) listed.emplace_back(*pid, item->d_ino);
   }
-  entries_ = std::move(present);
+  std::ranges::sort(listed);
+  auto next = entries_.begin();
+  for (const auto& [pid, inode] : listed) {
+    while (next != entries_.end() && next->first < pid) next = entries_.erase(next);
+    const auto place = next != entries_.end() && next->first == pid ? next++ : entries_.try_emplace(next, pid);
+    ProcessEntry& entry = place->second;
+    // A number that is used again comes with another inode.
+    if (std::exchange(entry.inode, inode) != inode) entry.looks = 0;
+    if (entry.looks >= 2 && std::ranges::count(closely, pid) == 0) continue;
+    ++entry.looks;
+    if (!read_entry(pid, entry)) entries_.erase(place);
+  }
+  entries_.erase(next, entries_.end());
 }
 
 const ProcessEntry* ProcessTable::find(unsigned pid) const {

@@ -125,6 +125,7 @@ void reconcile_with_bus(Observation& node, const fs::path& root, const std::set<
         {"gpu-lost", fmt::format("the PCI devices in sysfs cannot be listed ({})", lower(bus.error().message))});
     return;
   }
+  node.gpus_on_bus = static_cast<unsigned>(bus->size());
   std::vector<Stranger> strangers;
   for (const BusGpu& gpu : *bus) {
     if (node.find({.pci = gpu.address}) == nullptr && !ignored.contains(gpu.address)) strangers.push_back({&gpu});

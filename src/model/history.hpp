@@ -36,6 +36,7 @@ struct PastFault {
 struct RuleMemory {
   std::vector<CounterTrail> trails;
   std::vector<GpuId> roster;  // The GPUs that the node should have.
+  unsigned gpus_on_bus = 0;   // When it last had them all.
   std::vector<PastFault> faults;
   std::vector<Act> resets;  // The last of each subject in this boot.
 };
@@ -67,6 +68,7 @@ struct LogCursor {
   uint64_t inode = 0;
   uint64_t offset = 0;
   uint64_t line = 0;
+  std::string tail;       // The bytes before the offset, which tell whether it is still the same file.
   uint64_t overruns = 0;  // In this boot.
 };
 

@@ -55,8 +55,9 @@ struct Observation {
   std::vector<Gpu> gpus;
   std::vector<Event> events;
   std::optional<DriverProblem> driver_problem;
-  std::vector<NotChecked> gaps;       // What the source knows that it could not see.
-  std::optional<WallTime> last_boot;  // When the latest boot that a log shows began.
+  std::vector<NotChecked> gaps;         // What the source knows that it could not see.
+  std::optional<unsigned> gpus_on_bus;  // Where sysfs was read.
+  std::optional<WallTime> last_boot;    // When the latest boot that a log shows began.
   bool has_kernel_log = false;
   bool readings_are_current = false;  // The readings were taken after every event that does not say otherwise.
 

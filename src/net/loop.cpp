@@ -14,6 +14,10 @@ namespace {
 namespace asio = boost::asio;
 using Steady = std::chrono::steady_clock;
 
+Steady::duration as_duration(double seconds) {
+  return std::chrono::duration_cast<Steady::duration>(std::chrono::duration<double>(seconds));
+}
+
 // `arm` starts one wait with the handler that it is given. The waits go on for as long as `state` has an owner.
 template <typename State, typename Arm>
 void repeat(const std::shared_ptr<State>& state, Arm arm) {
@@ -46,7 +50,7 @@ void Loop::stop() { context_->stop(); }
 void Loop::defer(std::function<void()> work) { asio::post(*context_, std::move(work)); }
 
 Loop::Subscription Loop::every(double seconds, std::function<void()> work) {
-  const auto period = std::chrono::duration_cast<Steady::duration>(std::chrono::duration<double>(seconds));
+  const auto period = as_duration(seconds);
   using State = Waiter<asio::steady_timer, std::function<void()>>;
   auto state = std::make_shared<State>(State{asio::steady_timer(*context_, Steady::now() - period), std::move(work)});
   repeat(state, [period](State& waiter, auto handler) {
@@ -54,6 +58,14 @@ Loop::Subscription Loop::every(double seconds, std::function<void()> work) {
     waiter.object.async_wait(std::move(handler));
   });
   return state;
+}
+
+Loop::Subscription Loop::after(double seconds, std::function<void()> work) {
+  auto timer = std::make_shared<asio::steady_timer>(*context_, as_duration(seconds));
+  timer->async_wait([weak = std::weak_ptr(timer), work = std::move(work)](boost::system::error_code error) {
+    if (!error && !weak.expired()) work();
+  });
+  return timer;
 }
 
 Loop::Subscription Loop::when_readable(int descriptor, std::function<void()> work) {

@@ -29,6 +29,8 @@ class Loop {
   // At once, and then at a steady pace. Turns that are missed are not made up.
   [[nodiscard]] Subscription every(double seconds, std::function<void()> work);
 
+  [[nodiscard]] Subscription after(double seconds, std::function<void()> work);
+
   // Null for a descriptor that cannot be waited on. The caller keeps it.
   [[nodiscard]] Subscription when_readable(int descriptor, std::function<void()> work);
 

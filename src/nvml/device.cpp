@@ -13,12 +13,10 @@ void DeviceReader::store(Field field, Code code, double value) {
     reading.value = value;
     return;
   }
-  if (missing_for(code) >= Missing::failed) {
-    ++failures;
-    reading = {.missing = missing_for(code), .evidence = evidence(code)};
-  } else if (reading.value || reading.missing != missing_for(code) || reading.evidence.source.empty()) {
-    reading = {.missing = missing_for(code), .evidence = evidence(code)};
-  }
+  const Missing why = missing_for(code);
+  failures += why >= Missing::failed ? 1 : 0;
+  // A field that does not exist is never cited.
+  reading = {.missing = why, .evidence = why == Missing::unsupported ? Evidence{} : evidence(code)};
   if (code == error_reset_required) gpu.outage = Outage{Outage::Kind::needs_reset, evidence(code)};
   if (code == error_corrupted_inforom) gpu.readings[Field::inforom_valid] = {.value = 0, .evidence = evidence(code)};
 }

@@ -62,7 +62,7 @@ void read_nvlinks(DeviceReader& r) {
     if (code == success) {
       r.gpu.nvlinks[number] = {
           .active = active != 0,
-          .evidence = nvml_evidence(fmt::format("NVLink {}: {}", number, active != 0 ? "active" : "inactive"))};
+          .evidence = nvml_evidence(active != 0 ? "" : fmt::format("NVLink {}: inactive", number))};
     } else if (number == 0) {
       for (const Field field : {nvlinks_active, nvlink_replay_errors, nvlink_recovery_errors, nvlink_crc_errors})
         r.store(field, code, 0);

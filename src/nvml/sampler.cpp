@@ -287,6 +287,17 @@ bool Sampler::has_read(uint64_t round) const {
          std::ranges::all_of(slots_, [&](const Slot& slot) { return slot.outage || slot.complete_round >= round; });
 }
 
+void Sampler::forgive() {
+  const auto troubled = [](const Slot& slot) { return slot.outage || is_lost(slot.gpu); };
+  if (dying_.size() >= most_stuck_helpers || (left_out_.empty() && std::ranges::none_of(slots_, troubled))) return;
+  retire_all(0);
+  left_out_.clear();
+  for (Slot& slot : slots_) {
+    if (troubled(slot)) slot.fresh_until = 0;
+    slot.outage.reset();
+  }
+}
+
 void Sampler::release() {
   retire_all(0);
   bury_ended();
@@ -297,7 +308,7 @@ void Sampler::release() {
 
 void Sampler::resume() {
   if (!std::exchange(released_, false)) return;
-  left_out_.clear();
+  forgive();
   set_problem(DriverProblem::Kind::starting, "");
 }
 

@@ -46,6 +46,9 @@ class Sampler final : wire::HelperListener {
   // Whether all GPUs that answer have been read in full since that sample was asked for.
   bool has_read(uint64_t round) const;
 
+  // After a reset: gives the GPUs that were lost, hung or crashed NVML a new helper and a clean slate.
+  void forgive();
+
   // Ends the helpers, and starts none until resume().
   void release();
   void resume();

@@ -75,7 +75,7 @@ class Writer {
                     pair_if_any("serial", gpu->serial),
                 1);
     each_gpu(gauge("gpuvigil_gpu_stale", "1 if the GPU's readings are too old to be served."),
-             [](const Gpu& gpu) { return gpu.stale || gpu.sampled == 0 ? 1 : 0; });
+             [](const Gpu& gpu) { return gpu.stale ? 1 : 0; });
     each_gpu(gauge("gpuvigil_gpu_last_sample_timestamp_seconds", "When the GPU was last sampled."),
              [](const Gpu& gpu) { return gpu.sampled > 0 ? std::optional(gpu.sampled) : std::nullopt; });
     each_gpu(gauge("gpuvigil_gpu_lost", "1 if the GPU fell off the bus, hangs or cannot be opened."),

@@ -71,7 +71,7 @@ std::string fit(std::string_view text, size_t columns) {
 void Page::clipped_line(const std::vector<Cell>& cells, size_t columns) {
   for (const Cell& cell : cells) {
     const size_t width = std::min(width_of(printable(cell.text)), columns);
-    if (width > 0) add(fit(cell.text, width), cell.style);
+    if (width > 0) add(fit(cell.text.substr(0, cell.text.find_last_not_of(' ') + 1), width), cell.style);
     columns -= width;
   }
   line();

@@ -163,12 +163,14 @@ void TopScreen::add(const Observation& node) {
     Past& past = past_[key_of(gpu)];
     if (std::exchange(past.sampled, gpu.sampled) == gpu.sampled && !gpu.stale) continue;
     if (past.shares.size() >= longest_past) past.shares.pop_front();
-    const auto activity = share(gpu.value(sm_activity_ratio), 1);
-    past.shares.push_back({activity ? activity : share(gpu.value(utilization_percent), 100),
-                           share(gpu.value(power_watts), gpu.value(power_limit_watts)),
-                           share(gpu.value(temperature_celsius), 100),
-                           share(gpu.value(sm_clock_mhz), gpu.value(sm_clock_max_mhz)),
-                           share(gpu.value(memory_used_mib), gpu.value(memory_total_mib))});
+    // SM activity comes with the second sample, and utilization in its place would look like a peak.
+    const bool profiled =
+        gpu.value(sm_activity_ratio) || gpu.reading(sm_activity_ratio).missing == Missing::not_reported;
+    past.shares.push_back(
+        {profiled ? share(gpu.value(sm_activity_ratio), 1) : share(gpu.value(utilization_percent), 100),
+         share(gpu.value(power_watts), gpu.value(power_limit_watts)), share(gpu.value(temperature_celsius), 100),
+         share(gpu.value(sm_clock_mhz), gpu.value(sm_clock_max_mhz)),
+         share(gpu.value(memory_used_mib), gpu.value(memory_total_mib))});
   }
 }
 

@@ -45,7 +45,7 @@ std::optional<std::vector<unsigned>> gpus_on(Lines lines, std::string_view node)
 
 std::string named(std::string_view line, std::string_view key) {
   const std::string_view value = value_of(line, key).value_or("");
-  return std::string(value.substr(0, value.find('(')));
+  return std::string(value == "(null)" ? "" : key == "UserId=" ? value.substr(0, value.rfind('(')) : value);
 }
 
 }  // namespace
@@ -91,6 +91,20 @@ Result<JobRecord> ask_for_job(const std::string& id, std::string_view node) {
   if (answer->status == 0) return parse_job_record(answer->text, id, node).value_or(JobRecord{});
   if (answer->text.contains("Invalid job id")) return JobRecord{.over = true};
   return fail("scontrol failed: " + std::string(split(answer->text, '\n').front().substr(0, 200)));
+}
+
+Result<std::vector<std::string>> ask_for_jobs_on(const std::string& node) {
+  const auto answer =
+      os::run_command({"squeue", "--noheader", "--all", "--states=RUNNING", "--format=%A", "--nodelist=" + node}, 5);
+  if (!answer && answer.error().message.starts_with("cannot run")) return {};
+  if (!answer) return std::unexpected(answer.error());
+  const auto lines = split(answer->text, '\n');
+  if (answer->status != 0) return fail("squeue failed: " + std::string(lines.front().substr(0, 200)));
+  std::vector<std::string> ids;
+  for (const std::string_view line : lines) {
+    if (to_integer<unsigned>(line)) ids.emplace_back(line);
+  }
+  return ids;
 }
 
 }  // namespace gpuvigil::slurm

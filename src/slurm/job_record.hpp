@@ -24,4 +24,7 @@ Result<JobRecord> parse_job_record(std::string_view text, std::string_view id, s
 // Runs that command.
 Result<JobRecord> ask_for_job(const std::string& id, std::string_view node);
 
+// The ids of the node's running jobs, from squeue. None where that is not installed.
+Result<std::vector<std::string>> ask_for_jobs_on(const std::string& node);
+
 }  // namespace gpuvigil::slurm

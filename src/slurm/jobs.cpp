@@ -108,7 +108,9 @@ std::string JobTracker::job_of(unsigned pid, const host::ProcessTable& processes
 void JobTracker::find_jobs(const host::ProcessTable& processes) {
   std::map<std::string, Job> present;
   for (const auto& [pid, entry] : processes.all()) {
-    const std::string id = job_of(pid, processes);
+    const std::string id = entry.cgroup.empty() && (steps_.empty() || entry.parent <= 2) && !steps_.contains(pid)
+                               ? ""
+                               : job_of(pid, processes);
     if (id.empty()) continue;
     auto [place, is_first] = present.try_emplace(id);
     Job& job = place->second;
@@ -121,7 +123,33 @@ void JobTracker::find_jobs(const host::ProcessTable& processes) {
     // Root has helpers in other users' jobs.
     if (job.uid.value_or(0) == 0) job.uid = folder && folder->uid ? *folder->uid : entry.uid;
   }
+  std::erase_if(stepless_, [&](const std::string& id) {
+    return present.contains(id) || (jobs_.contains(id) && jobs_[id].record.over);
+  });
+  for (const std::string& id : stepless_) present[id] = {jobs_[id].record, jobs_[id].from_slurm, jobs_[id].asked};
   jobs_ = std::move(present);
+}
+
+// After salloc a job holds its GPUs with no process here. Slurm is asked only when that would explain a GPU in use,
+// since a whole cluster that polled it would be a load.
+void JobTracker::find_stepless_jobs(const std::vector<Gpu>& gpus, const Allocations& known) {
+  const auto unexplained = [&](const Gpu& gpu) {
+    const auto is_held = [&](std::optional<unsigned> instance) {
+      return std::ranges::any_of(known.holdings, [&](const Holding& holding) {
+        return holding.gpu == gpu.id && holding.workload.gpu_instance == instance;
+      });
+    };
+    return !std::ranges::all_of(gpu.processes, is_held, &Process::gpu_instance) ||
+           (gpu.is_set(Field::utilization_percent) && !is_held(std::nullopt));
+  };
+  if (!slurmd_ || std::ranges::none_of(gpus, unexplained)) return unlisted_.clear();
+  if (looks_ < list_from_) return;
+  list_from_ = looks_ + pause;
+  const auto ids = ask_for_jobs_on(node_);
+  unlisted_ = ids ? "" : ids.error().message;
+  for (const std::string& id : ids.value_or(std::vector<std::string>())) {
+    if (jobs_.try_emplace(id).second) stepless_.push_back(id);
+  }
 }
 
 void JobTracker::learn(const std::string& id, Job& job, host::ProcessTable& processes) {
@@ -179,9 +207,17 @@ Allocations JobTracker::look(host::ProcessTable& processes, const std::vector<Gp
   ++looks_;
   find_daemons(processes);
   find_jobs(processes);
-  Allocations result{.seen = slurmd_ || !jobs_.empty()};
-  for (auto& [id, job] : jobs_) learn(id, job, processes);
-  if (!jobs_.empty()) add_holdings(gpus, processes, result);
+  const auto gather = [&] {
+    Allocations result{.seen = slurmd_ || !jobs_.empty()};
+    for (auto& [id, job] : jobs_) learn(id, job, processes);
+    if (!jobs_.empty()) add_holdings(gpus, processes, result);
+    return result;
+  };
+  Allocations result = gather();
+  const size_t known = jobs_.size();
+  find_stepless_jobs(gpus, result);
+  if (jobs_.size() != known) result = gather();
+  if (result.problem.empty()) result.problem = unlisted_;
   return result;
 }
 

@@ -35,6 +35,7 @@ class JobTracker {
   void find_daemons(const host::ProcessTable& processes);
   void find_jobs(const host::ProcessTable& processes);
   std::string job_of(unsigned pid, const host::ProcessTable& processes) const;
+  void find_stepless_jobs(const std::vector<Gpu>& gpus, const Allocations& known);
   void learn(const std::string& id, Job& job, host::ProcessTable& processes);
   void add_holdings(const std::vector<Gpu>& gpus, const host::ProcessTable& processes, Allocations& result);
 
@@ -45,7 +46,10 @@ class JobTracker {
   std::optional<unsigned> slurmd_;
   std::string node_;
   std::string gres_conf_;
-  std::string refusal_;  // Why scontrol last failed.
+  std::string refusal_;                // Why scontrol last failed.
+  std::vector<std::string> stepless_;  // Jobs that Slurm lists here, and that have no process here.
+  std::string unlisted_;               // Why squeue last failed.
+  uint64_t list_from_ = 0;
   uint64_t looks_ = 0;
   uint64_t ask_from_ = 0;
 };

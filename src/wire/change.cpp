@@ -18,7 +18,7 @@ auto labels_of(T& gpu) {
 template <typename T>
 auto facts_of(T& node) {
   return std::tie(node.name, node.driver, node.boot, node.scheduler, node.driver_problem, node.gaps,
-                  node.has_kernel_log, node.readings_are_current);
+                  node.has_kernel_log, node.readings_are_current, node.gpus_on_bus);
 }
 
 // True if it had to.

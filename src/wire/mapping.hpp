@@ -147,7 +147,7 @@ MAPPING(NotChecked, NotChecked) { VALUE(rule) VALUE(why) VALUE(how) }
 MAPPING(Act, Act) { VALUE(kind) PART(gpu) VALUE(time) }
 MAPPING(Observation, Frame::Node) {
   VALUE(name) VALUE(driver) VALUE(boot) VALUE(scheduler) PART(driver_problem) LIST(gaps) VALUE(has_kernel_log)
-  VALUE(readings_are_current)
+  VALUE(readings_are_current) VALUE(gpus_on_bus)
 }
 MAPPING(Observation, Frame) { VALUE(time) VALUE(uptime) LIST(acts) }
 MAPPING(Step, Step) { VALUE(text) VALUE(command) }

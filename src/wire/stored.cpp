@@ -14,12 +14,15 @@ namespace gpuvigil::wire {
 MAPPING(CounterPoint, CounterPoint) { VALUE(uptime) VALUE(value) }
 MAPPING(CounterTrail, CounterTrail) { PART(gpu) VALUE(counter) LIST(points) }
 MAPPING(PastFault, PastFault) { VALUE(uuid) VALUE(kind) VALUE(summary) VALUE(time) VALUE(returned) }
-MAPPING(RuleMemory, RuleMemory) { LIST(trails) LIST(roster) LIST(faults) LIST(resets) }
+MAPPING(RuleMemory, RuleMemory) { LIST(trails) LIST(roster) LIST(faults) LIST(resets) VALUE(gpus_on_bus) }
 MAPPING(Condition, Condition) { PART(finding) VALUE(age) VALUE(seen) VALUE(absent) VALUE(open) VALUE(after_reset) }
 MAPPING(History, History) {
   VALUE(boot) VALUE(last_step) VALUE(last_id) LIST(conditions) LIST(open) LIST(closed) PART(memory)
 }
-MAPPING(LogCursor, LogCursor) { VALUE(path) VALUE(sequence) VALUE(inode) VALUE(offset) VALUE(line) VALUE(overruns) }
+MAPPING(LogCursor, LogCursor) {
+  VALUE(path) VALUE(sequence) VALUE(inode) VALUE(offset) VALUE(line) VALUE(overruns)
+  VALUE(tail)
+}
 MAPPING(XidCount, XidCount) { PART(pci) VALUE(code) VALUE(count) }
 MAPPING(Logbook, Logbook) { PART(cursor) LIST(events) LIST(named) LIST(counts) }
 // clang-format on

@@ -5,7 +5,7 @@ import socket
 import unittest
 
 from case import AT_ONCE, HOT, TEMPERATURE, Case, fallen, is_up
-from machine import uuid
+from machine import ROOT, uuid
 
 DEFAULTS_ON_H100 = {
     "DEV_SM_CLOCK": ("gauge", 1755), "DEV_MEM_CLOCK": ("gauge", 2619), "DEV_MEMORY_TEMP": ("gauge", 68),
@@ -27,6 +27,11 @@ def has_rates(scrape):
 
 
 class Defaults(Case):
+    def test_the_manual_lists_each_of_our_metrics_and_no_other(self):
+        source = (ROOT / "src/prometheus/own_metrics.cpp").read_text()
+        manual = (ROOT / "docs/metrics.md").read_text()
+        self.assertEqual(set(re.findall(r'"(gpuvigil_\w+)"', source)), set(re.findall(r"`(gpuvigil_\w+)`", manual)))
+
     def test_h100_has_the_default_names_types_and_units(self):
         scrape = self.machine.start().until(has_rates)
         types = dict(re.findall(r"^# TYPE (\S+) (\S+)$", scrape.text, re.M))

@@ -15,7 +15,7 @@ struct gpuvigil::nvml::OpaqueEventSet {
   std::map<unsigned, size_t> delivered;  // By GPU.
 
   bool take(EventData& event) {
-    const auto scenario = Scenario::current();
+    const auto scenario = Scenario::current(true);
     const std::scoped_lock lock(mutex);
     for (auto& [gpu, count] : delivered) {
       const std::vector<Number>& codes = scenario->numbers(gpu, "xids");

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <ctime>
 #include <filesystem>
@@ -51,14 +52,19 @@ const char* Scenario::path() {
   return variable != nullptr ? variable : "";
 }
 
-std::shared_ptr<const Scenario> Scenario::current() {
+std::shared_ptr<const Scenario> Scenario::current(bool now) {
   static std::mutex mutex;
   static std::shared_ptr<Scenario> scenario;
   static std::tuple<ino_t, off_t, time_t, long> loaded;
+  static std::chrono::steady_clock::time_point looked;
+  const std::scoped_lock lock(mutex);
+  const auto time = std::chrono::steady_clock::now();
+  if (!now && time - looked < std::chrono::milliseconds(1) && scenario->find(std::nullopt, "frugal") != nullptr)
+    return scenario;
+  looked = time;
   struct stat file{};
   stat(path(), &file);
   const std::tuple version{file.st_ino, file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec};
-  const std::scoped_lock lock(mutex);
   if (!scenario || version != loaded) {
     scenario = std::make_shared<Scenario>();
     scenario->read(path(), seconds(file.st_mtim));

@@ -23,7 +23,8 @@ struct Number {
 class Scenario {
  public:
   // The file that $FAKE_NVML_SCENARIO names, read again whenever it has changed. Any thread may call.
-  static std::shared_ptr<const Scenario> current();
+  // Looking costs more than a call, so a scenario with `frugal` is looked at once in a millisecond, or `now`.
+  static std::shared_ptr<const Scenario> current(bool now = false);
   static const char* path();
 
   // A key of section [gpu], or else of the top of the file. Pass no GPU for the top alone.

@@ -141,6 +141,22 @@ TEST(GpuCount, ADriverThatIsDownLosesNoGpuAndAReturnCloses) {
   EXPECT_EQ(t.open(), "");
 }
 
+TEST(GpuCount, WithoutADriverTheBusTellsIfItEverShowedTheGpus) {
+  for (const unsigned shown : {4U, 0U}) {
+    Timeline t;
+    t.node.gpus_on_bus = shown;
+    t.run(1);
+    t.node.gpus.clear();
+    t.node.driver_problem = DriverProblem{DriverProblem::Kind::not_loaded};
+    t.reboot();
+    t.run(10);
+    EXPECT_FALSE(t.open().contains("gpu-count"));
+    t.node.gpus_on_bus = 0;
+    t.run(10);
+    EXPECT_EQ(t.open().starts_with("node gpu-count/fewer critical"), shown > 0);
+  }
+}
+
 TEST(BusyWithoutJob, NamesTheProcessOnlyWhereASchedulerIsSeen) {
   Timeline t("", 2);
   t.gpu(0).workloads = {{.name = "7"}};

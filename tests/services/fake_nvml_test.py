@@ -109,6 +109,23 @@ class FakeNvml(unittest.TestCase):
         self.assertEqual((info.state, info.healthMask, info.healthSummary),
                          (nv.NVML_GPU_FABRIC_STATE_COMPLETED, 0x1aa, nv.NVML_GPU_FABRIC_HEALTH_SUMMARY_HEALTHY))
 
+    def test_profiling(self):
+        gpu = nv.nvmlDeviceGetHandleByIndex(0)
+        self.assertEqual(nv.nvmlGpmQueryDeviceSupport(gpu).isSupportedDevice, 1)
+        wanted = nv.c_nvmlGpmMetricsGet_t(version=nv.NVML_GPM_METRICS_GET_VERSION, numMetrics=2)
+        wanted.sample1, wanted.sample2 = (nv.nvmlGpmSampleGet(gpu, nv.nvmlGpmSampleAlloc()) for _ in range(2))
+        wanted.metrics[0].metricId = nv.NVML_GPM_METRIC_SM_UTIL
+        wanted.metrics[1].metricId = nv.NVML_GPM_METRIC_ANY_TENSOR_UTIL
+        self.assertEqual([metric.value for metric in nv.nvmlGpmMetricsGet(wanted).metrics[:2]], [93, 62])
+
+    def test_events(self):
+        events = nv.nvmlEventSetCreate()
+        nv.nvmlDeviceRegisterEvents(nv.nvmlDeviceGetHandleByIndex(3), nv.nvmlEventTypeXidCriticalError, events)
+        self.play("h100", "[3]\nxids = 79")
+        event = nv.nvmlEventSetWait_v2(events, 10_000)
+        self.assertEqual((nv.nvmlDeviceGetIndex(event.device), event.eventData), (3, 79))
+        self.assertRaises(nv.NVMLError_Timeout, nv.nvmlEventSetWait_v2, events, 0)
+
     def test_the_scenario_can_change_while_the_library_is_loaded(self):
         gpu = nv.nvmlDeviceGetHandleByIndex(5)
         self.assertEqual(nv.nvmlDeviceGetPowerUsage(gpu), 688500)

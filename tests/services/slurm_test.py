@@ -30,7 +30,8 @@ class Attribution:
     def start_agent(self, *arguments, scontrol=True):
         if scontrol:
             (self.node.folder / "bin").mkdir()
-            (self.node.folder / "bin/scontrol").symlink_to(shutil.which("scontrol"))
+            for program in ("scontrol", "squeue"):
+                (self.node.folder / "bin" / program).symlink_to(shutil.which(program))
         return self.node.start(*arguments, thresholds="no_job_seconds = 1\nclear_seconds = 1",
                                environment={"SLURM_CONF": str(self.slurm.conf)})
 
@@ -84,6 +85,15 @@ class Attribution:
         tasks = self.slurm.submit(1, "--array=0-1", tasks=2)
         # One of them has the id of the whole array, for which scontrol prints both.
         until_workloads(agent, ["hpc_job"], [(int(task.environment["SLURM_JOB_GPUS"]), task.id) for task in tasks])
+
+    def test_an_allocation_without_a_step_is_a_job_too(self):
+        agent = self.start_agent()
+        self.slurm.command("salloc", "--no-shell", "--gres=gpu:1")
+        self.node.use({0: self.enterContext(Daemons()).start("login", "sleep", "777").pid})
+        until_workloads(agent, ["hpc_job"], [(0, self.slurm.command("squeue", "-h", "-o", "%A").strip())])
+        self.assertEqual(after_judging(agent).findings(), [])
+        self.slurm.cancel_all()
+        agent.until_findings("0 busy-without-job/no-job warning inspect")
 
     def test_a_process_outside_any_job_cannot_claim_one(self):
         agent = self.start_agent()

@@ -42,6 +42,7 @@ void Timeline::step() {
   host::add_log(whole, keeper.log(), {});
   recorder.add(history, whole);
   openings += engine::step(history, whole, settings).opened.size();
+  keeper.set_own(history.memory.roster);
   node.acts.clear();
 }
 
