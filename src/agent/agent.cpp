@@ -62,6 +62,9 @@ class Agent {
   void serve(os::Fd metrics_socket) {
     servers_.emplace_back(loop_, std::move(metrics_socket),
                           [this](const net::Request& request) { return answer(request); });
+    // No finding of the last boot may be served as active.
+    if (!watch_.history().boot.empty() && watch_.history().boot != watch_.node().boot) watch_.step();
+    if (const double left = watch_.logbook().released_until - clock_.uptime(); left > 0) release_.begin(left);
     open_control();
     const auto signals = loop_.on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int signal) {
       if (signal != SIGHUP) return loop_.stop();
@@ -123,6 +126,8 @@ class Agent {
     std::vector<CollectorHealth> all = watch_.collectors();
     all.push_back({"storage", store_.problem().empty() ? control_problem_ : store_.problem()});
     all.push_back({"configuration", settings_problem_});
+    if (const auto& choice = options_.labelling.devices; choice.kind != 'f' && !watch_.node().driver_problem)
+      all.push_back({"devices", prometheus::unmatched_devices(watch_.node(), choice)});
     return all;
   }
 
@@ -136,6 +141,8 @@ class Agent {
         owed_recording_ = recording_name(*critical);
     }
     const size_t expected = watch_.history().memory.roster.size();
+    const double released_until = watch_.logbook().released_until;
+    if (std::exchange(released_until_, released_until) != released_until) save_by(at_once);
     if (std::exchange(expected_gpus_, expected) != expected || !changes.empty() || !watch_.node().acts.empty())
       save_by(at_once);
     save();
@@ -217,6 +224,7 @@ class Agent {
   std::shared_ptr<const std::string> page_;
   size_t page_size_ = 0;
   size_t expected_gpus_ = 0;
+  double released_until_ = 0;
   double save_due_ = 0;
   std::string owed_recording_;
   std::optional<double> last_recording_;

@@ -16,7 +16,10 @@ using net::text_response;
 net::Response state_of(const Watch& watch) {
   std::string bytes = wire::begin_stored();
   wire::append_history(bytes, watch.history());
-  wire::append_logbook(bytes, watch.logbook());
+  Logbook logbook = watch.logbook();
+  // The reader must not go on from lines whose events it does not get.
+  if (watch.log().holds_back()) logbook.cursor = {};
+  wire::append_logbook(bytes, logbook);
   Observation copy;
   wire::append_whole_frame(bytes, watch.node(), copy);
   wire::append_end(bytes);
@@ -41,7 +44,7 @@ net::Response record_resets(std::string_view list, const Controls& controls) {
   controls.release.end(false);
   std::vector<std::string> names;
   for (const auto& gpu : *gpus) {
-    controls.watch.record({Act::Kind::reset, gpu, controls.clock.unix_time()}, controls.clock.uptime());
+    controls.watch.record(Act::Kind::reset, gpu, controls.clock.uptime());
     names.push_back(gpu ? label(*gpu) : "all GPUs and switches");
   }
   return text_response(
@@ -58,7 +61,7 @@ net::Response accept(std::string_view list, const Controls& controls) {
   if (list.empty()) {
     const auto count = static_cast<size_t>(
         std::ranges::count_if(node.gpus, [](const Gpu& gpu) { return gpu.id.index || gpu.outage; }));
-    controls.watch.record({Act::Kind::accept, std::nullopt, controls.clock.unix_time()}, 0);
+    controls.watch.record(Act::Kind::accept, std::nullopt, controls.clock.uptime());
     return text_response(200, fmt::format("The node is now expected to have {}.", counted(count, "GPU")));
   }
   const auto gpus = gpus_named(list, node);
@@ -67,17 +70,17 @@ net::Response accept(std::string_view list, const Controls& controls) {
     return text_response(400, "name each GPU whose past faults are to be forgotten");
   std::vector<std::string> names;
   for (const auto& gpu : *gpus) {
-    controls.watch.record({Act::Kind::accept, gpu, controls.clock.unix_time()}, 0);
+    controls.watch.record(Act::Kind::accept, gpu, controls.clock.uptime());
     names.push_back(label(*gpu));
   }
   return text_response(200,
                        fmt::format("The past faults of {} no longer count towards a replacement.", join(names, ", ")));
 }
 
-net::Response release(std::string_view argument, const Controls& controls) {
+net::Response release(std::string_view argument, bool looks, const Controls& controls) {
   const double seconds = to_double(argument).value_or(0);
   if (seconds <= 0) return text_response(400, "the time must be above 0");
-  controls.release.begin(seconds);
+  controls.release.begin(seconds, looks);
   return text_response(
       200,
       fmt::format(
@@ -109,7 +112,8 @@ net::Response answer_control(const net::Request& request, const Controls& contro
     return text_response(200, controls.recorder.file());
   }
   if (request.method != "POST") return text_response(405, "commands must be posted");
-  if (request.path == "/release") return release(request.body, controls);
+  if (request.path == "/release" || request.path == "/release-blindly")
+    return release(request.body, request.path == "/release", controls);
   if (request.path == "/record-reset") return record_resets(request.body, controls);
   if (request.path == "/accept") return accept(request.body, controls);
   if (request.path == "/resume") {

@@ -19,7 +19,7 @@ Result<void> LogFeed::try_source(host::LogSource source) {
   if (!follower) return fail(fmt::format("{} cannot be read ({})", path, lower(follower.error().message)));
   // Another log is read from its start, and tells all of this boot again.
   retells_ = !before.empty() && before != path;
-  if (retells_) book_ = {.cursor = book_.cursor};
+  if (retells_) book_ = {.cursor = book_.cursor, .gpus = book_.gpus, .released_until = book_.released_until};
   follower_ = std::move(*follower);
   readable_ = loop_.when_readable(follower_->descriptor(), [this] {
     if (!behind_) read();

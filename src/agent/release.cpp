@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "agent/reset_command.hpp"
 #include "model/text.hpp"
 
 namespace gpuvigil::agent {
@@ -19,15 +20,9 @@ std::set<std::string> gpus_being_reset(host::ProcessTable& processes) {
   processes.refresh();
   for (const auto& [pid, entry] : processes.all()) {
     if (entry.name != "nvidia-smi" || entry.uid != 0) continue;
-    const std::vector<std::string> arguments = processes.arguments(pid);
-    if (std::ranges::none_of(arguments, [](const std::string& word) { return word == "-r" || word == "--gpu-reset"; }))
-      continue;
-    std::string list;
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      if (arguments[i].starts_with("--id=")) list = arguments[i].substr(5);
-      if ((arguments[i] == "-i" || arguments[i] == "--id") && i + 1 < arguments.size()) list = arguments[i + 1];
-    }
-    for (const std::string_view name : split(list, ',')) names.emplace(name);
+    const auto gpus = gpus_reset_by(processes.arguments(pid));
+    if (gpus) names.insert(gpus->begin(), gpus->end());
+    if (gpus && gpus->empty()) names.emplace();
   }
   return names;
 }
@@ -39,22 +34,24 @@ const Gpu* find_gpu(const Observation& node, std::string_view name) {
   return wanted.anonymous() ? nullptr : node.find(wanted);
 }
 
-void Release::begin(double seconds) {
+void Release::begin(double seconds, bool looks) {
+  looks_ = looks;
   until_ = os::Clock::real_uptime() + seconds;
-  if (watch_.sampler().released()) return;
+  if (watch_.sampler().released()) return watch_.release(seconds);
   energies_.clear();
   for (const Gpu& gpu : watch_.node().gpus) {
     // One that could not be read shows its reset by answering at all.
     const bool dead = gpu.outage || gpu.reading(Field::energy_joules).broken();
-    energies_.emplace_back(gpu.id, dead ? HUGE_VAL : gpu.value(Field::energy_joules));
+    energies_.emplace_back(gpu.id, dead                                  ? HUGE_VAL
+                                   : gpu.is_set(Field::persistence_mode) ? gpu.value(Field::energy_joules)
+                                                                         : std::nullopt);
   }
   named_.clear();
   last_seen_.reset();
   to_judge_ = false;
   errand_ = {};
   processes_ = std::make_shared<host::ProcessTable>(host_root_);
-  watch_.sampler().release();
-  watch_.step();
+  watch_.release(seconds);
   timer_ = loop_.every(0.2, [this] { look(); });
   say_(fmt::format("let go of the GPUs for up to {}", duration_text(seconds)));
 }
@@ -67,7 +64,8 @@ void Release::look() {
   }
   const bool resetting = last_seen_ && now - *last_seen_ < grace_seconds;
   if (!resetting && (last_seen_ || now > until_)) return end(true);
-  if (errand_.start([processes = processes_] { return gpus_being_reset(*processes); })) looked_ = clock_.uptime();
+  if (looks_ && errand_.start([processes = processes_] { return gpus_being_reset(*processes); }))
+    looked_ = clock_.uptime();
 }
 
 void Release::end(bool judge) {
@@ -76,8 +74,7 @@ void Release::end(bool judge) {
   processes_.reset();
   to_judge_ = judge && !named_.empty();
   say_("watching the GPUs again");
-  watch_.sampler().resume();
-  watch_.sample();
+  watch_.resume();
 }
 
 void Release::look_for_resets() {
@@ -96,7 +93,8 @@ void Release::look_for_resets() {
     }
     if (gpu == nullptr || !when) continue;
     const auto energy = gpu->value(Field::energy_joules);
-    if (energy && before && *energy < *before) {
+    // Without persistence mode, merely letting go of a GPU restarts its counters.
+    if (energy && before && *energy < *before && (before == HUGE_VAL || gpu->is_set(Field::persistence_mode))) {
       reset.emplace_back(gpu->id, *when);
     } else {
       say_(fmt::format("{} shows no sign of the reset that was tried. If it did work, run gpuvigil agent record-reset",
@@ -106,9 +104,9 @@ void Release::look_for_resets() {
   const bool whole_node = named_.contains("") && reset.size() == energies_.size();
   for (const auto& [id, when] : reset) {
     say_(label(id) + " was reset");
-    if (!whole_node) watch_.record({Act::Kind::reset, id, node.time}, when);
+    if (!whole_node) watch_.record(Act::Kind::reset, id, when);
   }
-  if (whole_node) watch_.record({Act::Kind::reset, std::nullopt, node.time}, named_[""]);
+  if (whole_node) watch_.record(Act::Kind::reset, std::nullopt, named_[""]);
 }
 
 }  // namespace gpuvigil::agent

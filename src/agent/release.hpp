@@ -19,7 +19,8 @@ class Release {
   Release(net::Loop& loop, const os::Clock& clock, Watch& watch, std::filesystem::path host_root, Say say)
       : loop_(loop), clock_(clock), watch_(watch), host_root_(std::move(host_root)), say_(std::move(say)) {}
 
-  void begin(double seconds);
+  // Unless it `looks`, it leaves noticing the reset to whoever runs it.
+  void begin(double seconds, bool looks = true);
 
   // Does nothing unless the GPUs are let go. With `judge`, it goes on to look for the resets.
   void end(bool judge);
@@ -43,6 +44,7 @@ class Release {
   std::vector<std::pair<GpuId, std::optional<double>>> energies_;
   double until_ = 0;
   std::optional<double> last_seen_;
+  bool looks_ = true;
   bool to_judge_ = false;
 };
 

@@ -62,7 +62,7 @@ void Surveys::tend(Survey<T>& survey, unsigned period, double uptime, bool at_on
   if (auto result = survey.errand.take()) survey.latest = std::move(result);
   if (survey.errand.busy() || !survey.cadence.due(period, uptime, at_once)) return;
   // After a change, the answer is worth a moment's wait: what is judged without it would be taken back.
-  const bool urgent = at_once || !survey.latest;
+  const bool urgent = at_once || !survey.latest || options_.interval >= often;
   survey.errand.start(prepare());
   if (auto result = urgent ? survey.errand.take(20ms) : std::nullopt) survey.latest = std::move(result);
 }
@@ -147,11 +147,7 @@ void Surveys::apply_users(Observation& node) const {
   for (Gpu& gpu : node.gpus) {
     for (Process& process : gpu.processes) {
       const auto known = std::ranges::find(users_.latest->processes, process.pid, &Process::pid);
-      if (known == users_.latest->processes.end()) continue;
-      process.user = known->user;
-      process.command = known->command;
-      process.container = known->container;
-      if (process.name.empty()) process.name = known->name;
+      if (known != users_.latest->processes.end()) describe_as(process, *known);
     }
   }
 }

@@ -33,7 +33,7 @@ Watch::Watch(net::Loop& loop, const os::Clock& clock, const WatchOptions& option
       history_(std::move(history)),
       hooks_(std::move(hooks)),
       keeper_(for_this_boot(std::move(logbook), history_, options)),
-      sampler_(clock, options.interval, options.timeout),
+      sampler_(clock, options.interval, options.timeout, keeper_.book().gpus),
       surveys_(options),
       log_(
           loop, options, keeper_.book(), [&clock] { return clock.uptime(); },
@@ -88,12 +88,7 @@ void Watch::take_samples() {
 
 void Watch::take_lines(Observation lines) {
   const double now = clock_.uptime();
-  for (const Act& reset : log_.retells() ? history_.memory.resets : std::vector<Act>()) {
-    const double when = now - (clock_.unix_time() - reset.time);
-    std::erase_if(lines.events, [&](const Event& event) {
-      return reset.covers(event.gpu) && event.last.uptime.value_or(now) <= when;
-    });
-  }
+  if (log_.retells()) engine::drop_before_resets(lines.events, history_.memory.resets, clock_.unix_time() - now);
   const bool news = keeper_.add_logged(std::move(lines), now, config_.health);
   if (hooks_.logged) hooks_.logged();
   if (news) step_for_news();
@@ -114,7 +109,20 @@ void Watch::step_for_news() {
   survey_owed_ = survey;
 }
 
-void Watch::record(Act act, double when) {
+void Watch::release(double seconds) {
+  keeper_.book().released_until = clock_.uptime() + seconds;
+  sampler_.release();
+  step();
+}
+
+void Watch::resume() {
+  keeper_.book().released_until = 0;
+  sampler_.resume();
+  sample();
+}
+
+void Watch::record(Act::Kind kind, std::optional<GpuId> gpu, double when) {
+  Act act{kind, std::move(gpu), clock_.unix_time() - (clock_.uptime() - when)};
   if (act.kind == Act::Kind::reset) sampler_.forgive();
   acts_.emplace_back(std::move(act), when);
   reread_.reset();
@@ -144,6 +152,11 @@ void Watch::step() {
   node_.uptime = clock_.uptime();
   node_.events.clear();
   sampler_.describe(node_);
+  const auto same = [](const Gpu& a, const Gpu& b) { return a.id == b.id; };
+  if (!std::ranges::equal(node_.gpus, logbook().gpus, same)) {
+    keeper_.book().gpus = sampler_.labels();
+    if (hooks_.logged) hooks_.logged();
+  }
   if (std::exchange(survey_owed_, false)) surveys_.tend(node_, config_.ignore_pci);
   surveys_.apply(node_);
   settle_events();
@@ -162,7 +175,8 @@ std::vector<CollectorHealth> Watch::collectors() const {
   for (const Gpu& gpu : node_.gpus) {
     if (gpu.stale) stale.push_back(label(gpu.id));
     const Reading& activity = gpu.reading(Field::sm_activity_ratio);
-    if (activity.broken() || activity.missing == Missing::no_permission) profiling = activity.evidence.text;
+    if (!activity.value && (activity.missing == Missing::failed || activity.missing == Missing::no_permission))
+      profiling = activity.evidence.text;
     if (activity.value && activity.evidence.source == nvml_source && !profiling) profiling = "";
   }
   const auto& problem = node_.driver_problem;

@@ -42,8 +42,12 @@ class Watch {
 
   // Takes effect once the GPUs have been read afresh, so that no old reading reopens what a reset has closed. `when` is
   // the uptime at which it was done.
-  void record(Act act, double when);
+  void record(Act::Kind kind, std::optional<GpuId> gpu, double when);
   bool has_pending_acts() const { return !acts_.empty(); }
+
+  // The logbook keeps for how long, and ending it is the caller's part.
+  void release(double seconds);
+  void resume();
 
   // Asks for a sample now, out of turn.
   void sample();

@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "agent/control.hpp"
+#include "agent/reset_command.hpp"
 #include "cli/commands.hpp"
 #include "host/machine.hpp"
 #include "model/text.hpp"
+#include "os/spawn.hpp"
 #include "report/json_values.hpp"
 
 namespace gpuvigil::cli {
@@ -23,6 +25,20 @@ int run_agent_command(const std::filesystem::path& data_dir, std::string_view co
   if (!answer) return give_up(answer.error());
   const report::json::object result{{"schema", 1}, {"message", report::text(*answer)}};
   return print_result((json ? serialize(result) : report::printable(*answer)) + '\n') ? 0 : exit_unknown;
+}
+
+int run_release(const std::filesystem::path& data_dir, double seconds, const std::vector<std::string>& command,
+                bool json) {
+  if (command.empty()) return run_agent_command(data_dir, "release", std::to_string(seconds), json);
+  if (const auto released = agent::command_agent(data_dir, "release-blindly", std::to_string(seconds)); !released)
+    return give_up(released.error());
+  const auto status = os::run_in_foreground(command);
+  const auto gpus = status == 0 ? agent::gpus_reset_by(command) : std::nullopt;
+  if (gpus && run_agent_command(data_dir, "record-reset", gpus->empty() ? "all" : join(*gpus, ","), json) == 0)
+    return 0;
+  const int resumed = run_agent_command(data_dir, "resume", "", json);
+  if (status == 0) return gpus ? exit_unknown : resumed;
+  return give_up({status ? command.front() + " failed, so no reset is recorded" : status.error().message});
 }
 
 int run_record(const std::filesystem::path& data_dir, std::string path, bool json) {

@@ -39,6 +39,8 @@ int run_top(const TopOptions& options, const config::Config& config);
 int run_agent(const agent::AgentOptions& options);
 int run_agent_command(const std::filesystem::path& data_dir, std::string_view command, const std::string& argument,
                       bool json);
+int run_release(const std::filesystem::path& data_dir, double seconds, const std::vector<std::string>& command,
+                bool json);
 int run_record(const std::filesystem::path& data_dir, std::string path, bool json);
 int run_compare_exporter(const std::string& source, const agent::AgentOptions& options, bool json);
 

@@ -170,6 +170,7 @@ void read_watching(Values& values, agent::WatchOptions& watch) {
 std::span<const ExporterFlag> exporter_flags() { return flags; }
 
 std::string usual_form(const std::string& argument) {
+  if (argument.starts_with("--rbmn")) return usual_form(argument.substr(1));
   if (!argument.starts_with('-') || argument.starts_with("--")) return argument;
   const size_t end = std::min(argument.find('='), argument.size());
   const std::string_view name = std::string_view(argument).substr(1, end - 1);

@@ -116,9 +116,14 @@ void add_agent(CLI::App& app, Arguments& arguments) {
   agent.require_subcommand(0, 1);
   add_machine(agent, arguments, "10");
   add_exporter_flags(agent, arguments);
-  add_command(agent, "release", "Have the running agent let go of the GPUs, for a reset or a driver reload",
-              "Example: sudo gpuvigil agent release && sudo nvidia-smi --gpu-reset -i 3", arguments)
-      .add_option("--for", arguments.release_seconds, "When it takes them up again, if it sees no reset (300)")
+  CLI::App& release =
+      add_command(agent, "release", "Have the running agent let go of the GPUs, for a reset or a driver reload",
+                  "Example: sudo gpuvigil agent release -- nvidia-smi --gpu-reset -i 3", arguments);
+  release
+      .add_option("command", arguments.words,
+                  "After --: run this meanwhile, and then resume. A reset that succeeds is recorded")
+      ->type_name("");
+  release.add_option("--for", arguments.release_seconds, "When it takes them up again, if it sees no reset (300)")
       ->check(seconds_up_to(86400))
       ->type_name("SECONDS");
   add_command(agent, "resume", "Have it take the GPUs up again now", "", arguments);
@@ -195,9 +200,9 @@ int dispatch(const CLI::App& chosen, const Arguments& arguments) {
   const std::string& command = chosen.get_name();
   if (const auto inner = chosen.get_subcommands(); !inner.empty()) {
     const std::string& order = inner.front()->get_name();
-    return cli::run_agent_command(
-        arguments.state_folder(), order,
-        order == "release" ? std::to_string(arguments.release_seconds) : join(arguments.words, ","), arguments.json);
+    if (order == "release")
+      return cli::run_release(arguments.state_folder(), arguments.release_seconds, arguments.words, arguments.json);
+    return cli::run_agent_command(arguments.state_folder(), order, join(arguments.words, ","), arguments.json);
   }
   if (command == "record") return cli::run_record(arguments.state_folder(), arguments.target, arguments.json);
   if (command == "agent" || command == "compare-exporter") return run_as_exporter(command, arguments);
@@ -228,7 +233,8 @@ int run(std::vector<std::string> words) {
 
   const auto exporter = std::ranges::find_if(
       words, [](const std::string& word) { return word == "agent" || word == "compare-exporter"; });
-  std::transform(exporter, words.end(), exporter, cli::usual_form);
+  const auto command = std::ranges::find(words, "--");
+  if (exporter < command) std::transform(exporter, command, exporter, cli::usual_form);
   std::ranges::reverse(words);
   try {
     app.parse(words);

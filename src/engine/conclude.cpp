@@ -9,15 +9,25 @@
 namespace gpuvigil::engine {
 namespace {
 
-void add_users(Finding& finding, const Gpu& gpu, bool with_processes) {
-  for (const Workload& workload : gpu.workloads) {
-    if (finding.workloads.size() < most_listed_processes && std::ranges::count(finding.workloads, workload) == 0)
-      finding.workloads.push_back(workload);
-  }
+void add_users(Finding& finding, const Gpu& gpu, bool hurts_all) {
   for (const Process& process : gpu.processes) {
     const auto named = std::ranges::find(finding.processes, process.pid, &Process::pid);
-    if (named != finding.processes.end() && process.pid && !process.user.empty()) *named = process;
-    if (with_processes) note_process(finding.processes, process);
+    if (named != finding.processes.end() && process.pid) {
+      describe_as(*named, process);
+      if (!named->gpu_instance) named->gpu_instance = process.gpu_instance;
+    }
+    if (hurts_all) note_process(finding.processes, process);
+  }
+  // MIG keeps a program's own fault inside its instance.
+  const bool placed = !hurts_all && std::ranges::any_of(finding.processes, [](const Process& process) {
+    return process.gpu_instance.has_value();
+  });
+  for (const Workload& workload : gpu.workloads) {
+    if (placed && workload.gpu_instance &&
+        std::ranges::count(finding.processes, workload.gpu_instance, &Process::gpu_instance) == 0)
+      continue;
+    if (finding.workloads.size() < most_listed_processes && std::ranges::count(finding.workloads, workload) == 0)
+      finding.workloads.push_back(workload);
   }
 }
 

@@ -17,11 +17,12 @@ bool is_sampled(const Finding& finding) {
   return finding.began ? finding.rule == "gpu-init" : finding.rule != "driver";
 }
 
-bool is_hidden(const Finding& finding, const Observation& node) {
+bool is_hidden(const Finding& finding, const Rule& rule, const Observation& node, const health::Settings& settings) {
   if (finding.blinds && finding.severity == Severity::info) return false;
   if (node.driver_problem && node.driver_problem->kind != DriverProblem::Kind::no_gpus) return true;
   const Gpu* gpu = finding.gpu ? node.find(*finding.gpu) : nullptr;
   if (gpu == nullptr || (gpu->outage && finding.rule == "gpu-lost")) return false;
+  if (rule.can_clear != nullptr && !rule.can_clear(finding, *gpu, node, settings)) return true;
   // A value from NVML is cited as "name: value".
   const auto cited_and_broken = [&](const auto& entry) {
     return entry.second.broken() && std::ranges::any_of(finding.evidence, [&](const Evidence& evidence) {
@@ -59,13 +60,17 @@ bool note_absent(Condition& condition, const Rule& rule, const Observation& node
                  const health::Settings& settings) {
   const Finding& finding = condition.finding;
   if (!is_sampled(finding)) return false;
-  if (is_hidden(finding, node) && !(rule.outlasts_boot && !node.acts.empty())) return condition.open;
+  // A reset ends what only load could show again, but not what has yet to be read.
+  const bool overruled =
+      (rule.outlasts_boot && !node.acts.empty()) || (condition.after_reset && rule.can_clear != nullptr);
+  if (is_hidden(finding, rule, node, settings) && !overruled) return true;
   condition.age += elapsed;
   condition.absent += elapsed;
   if (!condition.open)
     return !rule.unbroken && condition.absent <= longest_break && condition.age <= 2 * condition.seen + longest_break;
-  // These do not waver: they say that a GPU could not be judged, or they end by an operator's word.
-  const bool prompt = condition.after_reset || finding.blinds || rule.outlasts_boot;
+  // What ends by an operator's word does not waver, and a driver's problem says all there is to say of a stale GPU.
+  const bool prompt =
+      condition.after_reset || rule.outlasts_boot || (finding.blinds && (node.driver_problem || !finding.gpu));
   return !prompt && condition.absent < settings.clear_seconds;
 }
 

@@ -54,6 +54,14 @@ XidCount* find_count(std::vector<XidCount>& counts, PciAddress pci, unsigned cod
 
 }  // namespace
 
+void drop_before_resets(std::vector<Event>& events, const std::vector<Act>& resets, double unix_time_of_boot) {
+  std::erase_if(events, [&](const Event& event) {
+    return event.last.uptime && std::ranges::any_of(resets, [&](const Act& reset) {
+             return reset.covers(event.gpu) && unix_time_of_boot + *event.last.uptime <= reset.time;
+           });
+  });
+}
+
 bool Bookkeeper::is_own(const std::optional<PciAddress>& pci) const {
   return pci && std::ranges::count(own_, pci, &GpuId::pci) > 0;
 }

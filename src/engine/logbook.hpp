@@ -9,6 +9,9 @@
 
 namespace gpuvigil::engine {
 
+// For a log that is read anew: drops the events whose own times lie before a reset that covers them.
+void drop_before_resets(std::vector<Event>& events, const std::vector<Act>& resets, double unix_time_of_boot);
+
 // Keeps the events of a followed kernel log and of NVML, each once, for as long as they stand. However many come, its
 // size is bounded. Times are the machine's uptime.
 class Bookkeeper {

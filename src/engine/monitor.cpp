@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "engine/conclude.hpp"
@@ -94,11 +95,36 @@ std::string reason_for(const Finding& finding, const Observation& node) {
 void carry_over(const Finding& before, Finding& now, Changes& changes) {
   now.life = before.life;
   if (now.began) {
-    if (!before.workloads.empty()) now.workloads = before.workloads;
+    // A repeat may have hit someone else, and whoever merely came later was not hurt.
+    std::vector<Workload> hurt = before.workloads;
+    for (const Workload& workload : now.workloads) {
+      const bool hit = now.count != before.count || before.workloads.empty() ||
+                       (now.severity == Severity::info && now.processes.size() > before.processes.size());
+      if (hit && hurt.size() < most_listed_processes && std::ranges::count(hurt, workload) == 0)
+        hurt.push_back(workload);
+    }
+    now.workloads = std::move(hurt);
     for (const Process& process : before.processes) note_process(now.processes, process);
   }
   if (now.severity != before.severity || now.action != before.action || now.count != before.count) ++now.life->revision;
   if (now.severity > before.severity || now.action > before.action) changes.worsened.push_back(now);
+}
+
+// With no agent to judge it again, by what the fresh report shows.
+bool still_stands(const Finding& finding, const History& history, const Observation& node) {
+  if (!outlasts_boot(finding)) return false;
+  if (!finding.gpu)
+    return static_cast<size_t>(std::ranges::count_if(
+               node.gpus, [](const Gpu& gpu) { return gpu.id.index || gpu.outage; })) < history.memory.roster.size();
+  const Gpu* gpu = node.find(*finding.gpu);
+  return gpu != nullptr && (gpu->id.uuid.empty() || finding.gpu->uuid.empty() || gpu->id.uuid == finding.gpu->uuid);
+}
+
+// Another card in the same slot is not the finding's.
+void relabel(Finding& finding, const Observation& node) {
+  const Gpu* gpu = finding.gpu ? node.find(*finding.gpu) : nullptr;
+  if (gpu != nullptr && (gpu->id.uuid.empty() || finding.gpu->uuid.empty() || gpu->id.uuid == finding.gpu->uuid))
+    finding.gpu = gpu->id;
 }
 
 Finding as_history(Finding finding, const std::string& why) {
@@ -165,29 +191,26 @@ NodeReport report_of(const History& history, Observation node, const health::Set
 void add_history(NodeReport& report, const History& history, bool running) {
   const size_t own = report.findings.size();
   for (Finding known : history.open) {
-    if (const Gpu* gpu = known.gpu ? report.node.find(*known.gpu) : nullptr) known.gpu = gpu->id;
+    const bool stands = running || still_stands(known, history, report.node);
+    relabel(known, report.node);
     const auto fresh = std::span(report.findings).first(own);
     const auto twin =
         std::ranges::find_if(fresh, [&](const Finding& finding) { return finding.active && same_key(finding, known); });
     if (twin != fresh.end()) {
       twin->life = known.life;
       twin->count = std::max(twin->count, known.count);
-      twin->severity = std::max(twin->severity, known.severity);
-      twin->action = std::max(twin->action, known.action);
+      twin->severity = std::max(twin->severity, running ? known.severity : Severity::info);
+      twin->action = std::max(twin->action, running ? known.action : Action::none);
       if (!known.workloads.empty()) twin->workloads = std::move(known.workloads);
-    } else if (running || (outlasts_boot(known) && (!known.gpu || report.node.find(*known.gpu) != nullptr))) {
+    } else if (stands) {
       report.findings.push_back(std::move(known));
     } else if (!known.blinds) {
       report.findings.push_back(
           as_history(std::move(known), "It was open when the agent stopped, and is not seen now."));
     }
   }
-  for (auto old = history.closed.rbegin(); old != history.closed.rend(); ++old) {
-    Finding& finding = report.findings.emplace_back(as_history(*old, ""));
-    if (const Gpu* gpu = finding.gpu ? report.node.find(*finding.gpu) : nullptr;
-        gpu != nullptr && gpu->id.uuid == finding.gpu->uuid)
-      finding.gpu = gpu->id;
-  }
+  for (const Finding& old : std::views::reverse(history.closed))
+    relabel(report.findings.emplace_back(as_history(old, "")), report.node);
   sort_findings(report.findings);
 }
 

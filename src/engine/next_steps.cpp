@@ -11,23 +11,22 @@ Step save_evidence() { return {"Save the evidence first", "sudo nvidia-bug-repor
 
 std::vector<Step> reset_steps(const Gpu* gpu, bool watched) {
   const std::string device = gpu != nullptr && gpu->minor_number ? std::to_string(*gpu->minor_number) : "*";
-  std::vector<Step> steps{{"Stop everything that holds the GPU, monitors and nvidia-persistenced too",
+  std::vector<Step> steps{{watched ? "Stop everything but gpuvigil that holds the GPU, nvidia-persistenced too"
+                                   : "Stop everything that holds the GPU, monitors and nvidia-persistenced too",
                            "sudo fuser -v /dev/nvidia" + device}};
-  if (watched) steps.insert(steps.begin(), {"Have the agent let go of the GPUs", "sudo gpuvigil agent release"});
+  // The agent holds the GPUs open too, and learns of the reset this way.
+  const std::string reset =
+      watched ? "sudo gpuvigil agent release -- nvidia-smi --gpu-reset" : "sudo nvidia-smi --gpu-reset";
   if (gpu == nullptr) {
-    steps.push_back({"Stop Fabric Manager, then reset all GPUs and switches",
-                     "sudo systemctl stop nvidia-fabricmanager && sudo nvidia-smi --gpu-reset; sudo systemctl start "
-                     "nvidia-fabricmanager"});
+    steps.push_back(
+        {"Stop Fabric Manager, then reset all GPUs and switches",
+         "sudo systemctl stop nvidia-fabricmanager && " + reset + "; sudo systemctl start nvidia-fabricmanager"});
   } else if (gpu->id.anonymous()) {
     // With no selector the command would reset every GPU.
     steps.push_back({"Find out which GPU it is, and get the command that resets it", "sudo gpuvigil check"});
   } else {
     steps.push_back({gpu->mig_instances.empty() ? "Reset it" : "Reset it, which also removes its MIG instances",
-                     "sudo nvidia-smi --gpu-reset" + health::smi_selector(gpu->id)});
-  }
-  if (watched && (gpu == nullptr || gpu->id.pci)) {
-    steps.push_back({"If the agent has not noticed the reset, tell it",
-                     "sudo gpuvigil agent record-reset " + (gpu == nullptr ? "all" : to_string(*gpu->id.pci))});
+                     reset + health::smi_selector(gpu->id)});
   }
   steps.push_back({"If the reset is refused, as it is in many virtual machines, reboot", "sudo systemctl reboot"});
   return steps;

@@ -28,8 +28,10 @@ Verdict verdict_of(const std::vector<Finding>& findings, const Gpu& gpu) {
   return verdict;
 }
 
-Verdict verdict_of(const std::vector<Finding>& findings) {
-  Verdict verdict;
+Verdict verdict_of(const std::vector<Finding>& findings, const Observation& node) {
+  // On a watched node these come a moment before their findings.
+  const bool unread = node.driver_problem || std::ranges::any_of(node.gpus, &Gpu::stale);
+  Verdict verdict{.status = unread ? Status::unknown : Status::ok};
   for (const Finding& finding : findings) worsen(verdict, finding);
   return verdict;
 }

@@ -29,10 +29,10 @@ Status status_of(const Finding& finding);
 
 // From a node's findings.
 Verdict verdict_of(const std::vector<Finding>& findings, const Gpu& gpu);
-Verdict verdict_of(const std::vector<Finding>& findings);
+Verdict verdict_of(const std::vector<Finding>& findings, const Observation& node);
 
 inline Verdict verdict_of(const NodeReport& report, const Gpu& gpu) { return verdict_of(report.findings, gpu); }
-inline Verdict verdict_of(const NodeReport& report) { return verdict_of(report.findings); }
+inline Verdict verdict_of(const NodeReport& report) { return verdict_of(report.findings, report.node); }
 
 // With no node, or an input that could not be used, it is at best `unknown`.
 Status status_of(const Report& report);

@@ -68,6 +68,7 @@ std::optional<EventLine> parse_xid(std::string_view text, size_t at) {
   text = trim(text.substr(at + 3, 1024));
   if (text.starts_with('(')) {
     event.key.pci = leading_pci(text.substr(text.starts_with("(PCI:") ? 5 : 1));
+    event.gpu_instance = leading_number(after(text.substr(0, text.find(')')), "GPU-I:").value_or(""));
     text = trim(after(text, "):").value_or(""));
   }
   const auto code = leading_number(text);

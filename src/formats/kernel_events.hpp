@@ -11,6 +11,7 @@ struct EventLine {
   EventKey key;
   std::optional<unsigned> pid;
   std::string_view process_name;
+  std::optional<unsigned> gpu_instance;
   bool ends_at_code = false;  // Nothing follows the Xid's number, so it may have lost a digit.
 };
 

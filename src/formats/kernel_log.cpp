@@ -102,8 +102,13 @@ void KernelLog::record(const EventLine& event, const Line& line, const LogLine& 
                                                  : "";
   }
   const bool has_room = sum.processes.size() < most_listed_processes;
+  // A line that names only a MIG instance still says whose fault it is.
+  if (!event.pid && event.gpu_instance)
+    note_process(sum.processes, {.name = "a process in MIG instance " + std::to_string(*event.gpu_instance),
+                                 .gpu_instance = event.gpu_instance});
   if (event.pid && has_room && std::ranges::find(sum.processes, event.pid, &Process::pid) == sum.processes.end()) {
-    note_process(sum.processes, {.pid = event.pid, .name = excerpt(event.process_name)});
+    note_process(sum.processes,
+                 {.pid = event.pid, .name = excerpt(event.process_name), .gpu_instance = event.gpu_instance});
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "health/rule.hpp"
 
@@ -56,9 +57,16 @@ void run(Check& check) {
   size_t position = 0;
   for (const Gpu& gpu : check.node.gpus) {
     for (const Counter& counter : counters) {
-      auto& points = trail_at(check.memory->trails, position++, gpu.id, info(counter.field).name).points;
+      CounterTrail& trail = trail_at(check.memory->trails, position++, gpu.id, info(counter.field).name);
+      auto& points = trail.points;
       const auto value = gpu.value(counter.field);
       if (!value) continue;
+      // A link that comes back brings its whole past into the sum.
+      if (std::string_view(counter.code) == "nvlink" && (points.empty() || points.back().value != *value)) {
+        const auto links = static_cast<unsigned>(std::ranges::count_if(
+            gpu.nvlinks, [](const auto& link) { return link.second.recovery_errors.has_value(); }));
+        if (std::exchange(trail.parts, links) != links) points.clear();
+      }
       extend(points, {check.node.uptime, *value});
       // Growth while nobody watched is spread over that time.
       const double span = std::max(minute, check.node.uptime - points.front().uptime);

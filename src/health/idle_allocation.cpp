@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "health/usage.hpp"
 
 namespace gpuvigil::health {
@@ -15,6 +17,12 @@ void run(Check& check) {
   }
 }
 
+// A scheduler that does not answer for a while has not taken the GPU back.
+bool can_clear(const Finding& /*finding*/, const Gpu& gpu, const Observation& node, const Settings& settings) {
+  return is_busy(gpu, settings) || !gpu.workloads.empty() ||
+         std::ranges::count(node.gaps, "busy-without-job", &NotChecked::rule) == 0;
+}
+
 }  // namespace
 
 extern const Rule idle_allocation_rule{
@@ -26,6 +34,7 @@ extern const Rule idle_allocation_rule{
     .remedy = "Ask the owner, whom the finding names.",
     .delay = &Settings::idle_seconds,
     .unbroken = true,
+    .can_clear = can_clear,
     .run = run};
 
 }  // namespace gpuvigil::health

@@ -52,6 +52,13 @@ void run(Check& check) {
   }
 }
 
+// An idle link is slow by design, so only load shows that it is mended. One at its full width shows it for the width.
+bool can_clear(const Finding& finding, const Gpu& gpu, const Observation& /*node*/, const Settings& settings) {
+  const auto [now, best] =
+      finding.code == "width" ? std::pair(pcie_width, pcie_width_max) : std::pair(pcie_generation, pcie_generation_max);
+  return is_busy(gpu, settings) || figure(gpu, now) >= figure(gpu, best);
+}
+
 }  // namespace
 
 extern const Rule pcie_link_rule{
@@ -63,6 +70,7 @@ extern const Rule pcie_link_rule{
     .remedy = "Compare it with what the slot should give, then reseat the card and its riser.",
     .past = Rule::Past::if_lasting,
     .delay = &Settings::lasting_seconds,
+    .can_clear = can_clear,
     .run = run};
 
 }  // namespace gpuvigil::health

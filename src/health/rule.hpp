@@ -37,6 +37,10 @@ struct Rule {
   bool unbroken = false;       // One sample without it, or another workload, starts the wait anew.
   bool outlasts_boot = false;  // Neither a reset nor a reboot closes its findings.
 
+  // On a watched node: false while its silence about the GPU of this finding proves nothing. Null is always true.
+  bool (*can_clear)(const Finding& finding, const Gpu& gpu, const Observation& node,
+                    const Settings& settings) = nullptr;
+
   void (*run)(Check& check) = nullptr;
 };
 

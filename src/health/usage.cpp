@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "model/gpu_models.hpp"
+
 namespace gpuvigil::health {
 namespace {
 
@@ -52,6 +54,12 @@ std::vector<Usage> usage_of(const Gpu& gpu, const Settings& settings, bool alloc
   if (Usage* usage = gpu.is_set(mig_mode) ? nullptr : add(nullptr)) {
     const auto utilization = gpu.value(utilization_percent);
     usage->working = is_busy(gpu, settings);
+    // Memory that a dead process left has no owner. Old drivers count their own reserve as used, and where the system
+    // manages the memory, it fills with cached files.
+    const double used = gpu.value(memory_used_mib).value_or(0);
+    if (gpu.processes.empty() && used * 10 > gpu.value(memory_total_mib).value_or(used * 10) &&
+        !traits_of(gpu.model).shares_memory)
+      usage->held_mib = used;
     usage->idle = utilization && *utilization < settings.idle_percent && !gpu.is_set(encoder_utilization_percent) &&
                   !gpu.is_set(decoder_utilization_percent);
   }

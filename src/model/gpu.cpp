@@ -113,6 +113,20 @@ Evidence Gpu::evidence(Field field) const {
   return result;
 }
 
+void describe_as(Process& process, const Process& known) {
+  if (process.name.empty()) process.name = known.name;
+  process.user = known.user;
+  process.command = known.command;
+  process.container = known.container;
+}
+
+bool is_accounted_for(const Process& process, const Gpu& gpu) {
+  return std::ranges::any_of(gpu.workloads, [&](const Workload& workload) {
+    return workload.gpu_instance == process.gpu_instance &&
+           (workload.user.empty() || process.user.empty() || workload.user == process.user);
+  });
+}
+
 void withhold_readings(Gpu& gpu) {
   gpu.stale = true;
   for (auto& [field, reading] : gpu.readings) {

@@ -46,6 +46,9 @@ struct Process {
   bool operator==(const Process&) const = default;
 };
 
+// Takes over what /proc said of the same process.
+void describe_as(Process& process, const Process& known);
+
 struct MigInstance {
   std::optional<unsigned> index;
   std::optional<unsigned> gpu_instance;
@@ -127,6 +130,9 @@ struct Gpu {
 
 // Fills the fields that follow from others: each clock event reason from the mask, and the NVLink totals.
 void derive_readings(Gpu& gpu);
+
+// A pod, or a job of the same user, holds the GPU or instance on which it runs.
+bool is_accounted_for(const Process& process, const Gpu& gpu);
 
 // Marks the GPU stale, and takes its values away.
 void withhold_readings(Gpu& gpu);

@@ -12,13 +12,13 @@ struct Row {
 
 // The first match wins.
 constexpr std::array models{
-    Row{"GB10", {.pcie_misleads = true}},
-    Row{"GH200", {.pcie_misleads = true}},
+    Row{"GB10", {.pcie_misleads = true, .shares_memory = true}},
+    Row{"GH200", {.pcie_misleads = true, .shares_memory = true}},
     Row{"GeForce", {.consumer = true}},
     Row{"Laptop", {.consumer = true}},
     Row{"TITAN", {.consumer = true}},
-    Row{"GB200", {.wired_nvlink = true}},
-    Row{"GB300", {.wired_nvlink = true}},
+    Row{"GB200", {.wired_nvlink = true, .shares_memory = true}},
+    Row{"GB300", {.wired_nvlink = true, .shares_memory = true}},
     Row{"PCIe", {}},
     Row{"NVL", {}},
     Row{"SXM", {.wired_nvlink = true}},

@@ -21,6 +21,7 @@ struct CounterTrail {
   GpuId gpu;
   std::string counter;
   std::vector<CounterPoint> points;
+  unsigned parts = 0;  // The links that it is the sum of.
 };
 
 // A hardware fault that a reset or a reboot ended.
@@ -78,12 +79,14 @@ struct XidCount {
   uint64_t count = 0;
 };
 
-// What the kernel log and NVML's events have said in this boot.
+// What holds for this boot alone: what the kernel log and NVML's events have said, and how the GPUs stand.
 struct Logbook {
   LogCursor cursor;
   std::vector<Event> events;  // Those that still stand.
   std::vector<GpuId> named;   // By the log itself.
   std::vector<XidCount> counts;
+  std::vector<Gpu> gpus;      // Their labels, by index.
+  double released_until = 0;  // Uptime.
 };
 
 }  // namespace gpuvigil

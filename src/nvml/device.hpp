@@ -31,7 +31,7 @@ class DeviceReader {
   Gpu gpu;
   std::vector<Device> instances;  // The handle of each of gpu.mig_instances.
   unsigned failures = 0;          // Readings that went wrong, so far.
-  bool driver_gone = false;       // It was unloaded or replaced, and NVML must start anew.
+  bool driver_gone = false;       // A call said that it was unloaded or replaced.
 
   template <typename Signature, typename... Arguments>
   Code call(const Function<Signature>& function, Arguments... arguments) {

@@ -5,32 +5,15 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <cmath>
-#include <utility>
 
 #include "nvml/library.hpp"
-#include "nvml/sampling_helper.hpp"
 
 namespace gpuvigil::nvml {
 namespace {
 
-constexpr size_t most_stuck_helpers = 3;
-constexpr size_t most_crashes_of_a_gpu = 4;
 constexpr size_t most_signals = 4096;
-
-// In samples.
-constexpr unsigned restart_pause = 3;
-constexpr unsigned renewal = 60;
-
-// Opening GPUs without persistence mode takes many seconds.
-constexpr double start_factor = 3;
-
 constexpr double slow_call = 0.25;
-
-bool is_lost(const Gpu& gpu) {
-  return (gpu.outage && gpu.outage->kind != Outage::Kind::no_permission) ||
-         gpu.reading(Field::temperature_celsius).broken();
-}
+constexpr unsigned patient_samples = 3600;
 
 // A GPU that can no longer be opened keeps the name that it had.
 void keep_labels(Gpu& gpu, const Gpu& before) {
@@ -49,135 +32,21 @@ Gpu labels_of(const Gpu& gpu) {
 
 }  // namespace
 
-Sampler::Sampler(const os::Clock& clock, double interval, double timeout)
+std::optional<Outage> Sampler::Slot::loss() const {
+  if (gpu.outage) return gpu.outage->kind == Outage::Kind::no_permission ? std::nullopt : gpu.outage;
+  const Reading& temperature = gpu.reading(Field::temperature_celsius);
+  if (temperature.value || temperature.missing != Missing::lost) return std::nullopt;
+  return Outage{Outage::Kind::lost, temperature.evidence};
+}
+
+Sampler::Sampler(const os::Clock& clock, double interval, double timeout, const std::vector<Gpu>& known)
     : clock_(clock), interval_(interval), timeout_(timeout), ready_(epoll_create1(EPOLL_CLOEXEC)) {
   set_problem(DriverProblem::Kind::starting, "");
+  for (const Gpu& gpu : known) slots_.push_back({.gpu = labels_of(gpu)});
 }
 
 void Sampler::set_problem(DriverProblem::Kind kind, std::string text) {
   problem_ = DriverProblem{kind, nvml_evidence(std::move(text))};
-}
-
-double Sampler::stalled(unsigned gpu) const {
-  return slots_[gpu].waiting_since ? os::Clock::real_uptime() - *slots_[gpu].waiting_since : 0;
-}
-
-void Sampler::start_helper(std::vector<unsigned> gpus, bool from_split) {
-  last_start_ = round_;
-  auto process = os::Spawned::start(sampling_helper_argument);
-  if (!process) {
-    retire_all(restart_pause);
-    return set_problem(DriverProblem::Kind::failed, process.error().message);
-  }
-  ++figures_.helper_starts;
-  const double now = os::Clock::real_uptime();
-  Helper& helper = helpers_.emplace_back(Helper{std::move(*process), std::move(gpus), now, from_split});
-  epoll_event event{.events = EPOLLIN, .data = {.ptr = &helper}};
-  epoll_ctl(ready_.get(), EPOLL_CTL_ADD, helper.process.socket(), &event);
-  for (const unsigned gpu : helper.gpus) {
-    slots_[gpu].waiting_since = now;
-    slots_[gpu].calls = 0;
-    slots_[gpu].current_call = "nvmlInit_v2";
-  }
-  os::write_all(helper.process.socket(),
-                wire::encode(wire::Order{round_, clock_.uptime(), read_all_since_, helper.gpus, left_out_}));
-}
-
-// The entry stays in the list until bury_ended(), since callers may be walking it.
-void Sampler::retire(Helper& helper) {
-  if (helper.process.socket() < 0) return;
-  epoll_ctl(ready_.get(), EPOLL_CTL_DEL, helper.process.socket(), nullptr);
-  helper.process.kill();
-  for (const unsigned gpu : helper.gpus) slots_[gpu].waiting_since.reset();
-}
-
-void Sampler::retire_all(unsigned pause) {
-  for (Helper& helper : helpers_) retire(helper);
-  next_start_ = round_ + pause;
-}
-
-void Sampler::note_crash(const Helper& helper) {
-  if (!helper.started) return set_problem(DriverProblem::Kind::failed, "NVML crashed while it started");
-  if (!helper.crash || helper.crash->index >= slots_.size()) return;
-  const wire::LeftOut& call = *helper.crash;
-  const auto crashes = static_cast<size_t>(std::ranges::count(left_out_, call.index, &wire::LeftOut::index));
-  const std::string opening = Library{}.nvmlDeviceGetHandleByIndex_v2.name;
-  if (crashes >= most_crashes_of_a_gpu || call.function == opening) {
-    slots_[call.index].outage = Outage{Outage::Kind::crashed, nvml_evidence("NVML crashed in " + call.function)};
-    left_out_.push_back({call.index, opening});
-  } else {
-    left_out_.push_back(call);
-  }
-}
-
-void Sampler::bury_ended() {
-  for (Helper& helper : helpers_) {
-    if (helper.process.socket() < 0 || (!helper.ended && !helper.outdated)) continue;
-    if (!helper.outdated) note_crash(helper);
-    const bool may_loop = round_ - last_start_ < restart_pause && !helper.crash;
-    retire_all(may_loop ? restart_pause : 1);
-  }
-  std::erase_if(helpers_, [this](Helper& helper) {
-    if (helper.process.socket() < 0) dying_.push_back(std::move(helper.process));
-    return helper.process.socket() < 0;
-  });
-  std::erase_if(dying_, [](os::Spawned& process) { return process.gone(); });
-}
-
-void Sampler::split(Helper& helper, unsigned suspect) {
-  std::vector<unsigned> rest = helper.gpus;
-  std::erase(rest, suspect);
-  // If the rest have stalled again at once, the suspect was not the only one.
-  const bool singly = helper.from_split && helper.sampled < helper.gpus.size();
-  retire(helper);
-  start_helper({suspect}, true);
-  if (!singly) return start_helper(std::move(rest), true);
-  for (const unsigned gpu : rest) start_helper({gpu}, true);
-}
-
-void Sampler::supervise(Helper& helper) {
-  if (helper.process.socket() < 0) return;
-  if (!helper.started && helper.gpus.empty() && os::Clock::real_uptime() - helper.began > timeout_ * start_factor) {
-    set_problem(DriverProblem::Kind::no_answer,
-                fmt::format("NVML did not start and count the GPUs within {:g} s", timeout_ * start_factor));
-  }
-  // One stuck call can hold a lock inside NVML that all other GPUs of the process then wait for.
-  const double stall = helper.sampled >= helper.gpus.size() ? std::min(1.5, timeout_ / 2) : timeout_ / 2;
-  std::vector<unsigned> waiting;
-  std::ranges::copy_if(helper.gpus, std::back_inserter(waiting), [&](unsigned gpu) { return stalled(gpu) > 0; });
-  if (waiting.empty()) return;
-  std::ranges::stable_sort(waiting, {},
-                           [&](unsigned gpu) { return std::pair(!slots_[gpu].outage, slots_[gpu].waiting_since); });
-  const bool blocked =
-      waiting.size() > 1 && std::ranges::all_of(waiting, [&](unsigned gpu) { return stalled(gpu) > stall; });
-  if (helper.started && blocked && dying_.size() < most_stuck_helpers) return split(helper, waiting.front());
-  const double limit = helper.started ? timeout_ : timeout_ * start_factor;
-  for (const unsigned gpu : waiting) {
-    if (stalled(gpu) <= limit) continue;
-    slots_[gpu].outage =
-        Outage{Outage::Kind::hung,
-               nvml_evidence(fmt::format("{} did not return within {:g} s", slots_[gpu].current_call, limit))};
-  }
-}
-
-// NVML never takes back that a GPU is lost, and a stuck call may never return, so only a new helper sees a recovery.
-void Sampler::renew() {
-  if (round_ - last_start_ < renewal || !dying_.empty()) return;
-  const auto stuck = [this](const Helper& helper) {
-    if (!helper.started) return os::Clock::real_uptime() - helper.began > timeout_ * start_factor + interval_;
-    return std::ranges::any_of(helper.gpus, [this](unsigned gpu) { return stalled(gpu) > timeout_; });
-  };
-  if (const auto helper = std::ranges::find_if(helpers_, stuck); helper != helpers_.end()) {
-    std::vector<unsigned> gpus = helper->gpus;
-    if (helper->started && gpus.size() > 1)
-      return split(*helper, std::ranges::max(gpus, {}, [this](unsigned gpu) { return stalled(gpu); }));
-    retire(*helper);
-    return start_helper(std::move(gpus), false);
-  }
-  const bool waits = std::ranges::any_of(slots_, [](const Slot& slot) { return slot.waiting_since.has_value(); });
-  const bool lost = std::ranges::any_of(slots_, [](const Slot& slot) { return !slot.outage && is_lost(slot.gpu); });
-  if (!waits && !helpers_.empty() && (helpers_.size() > 1 || lost || (slots_.empty() && helpers_.front().started)))
-    retire_all(0);
 }
 
 void Sampler::order() {
@@ -186,10 +55,6 @@ void Sampler::order() {
   renew();
   bury_ended();
   round_open_ = !released_;
-  if (helpers_.empty() && !released_ && round_ >= next_start_) {
-    if (dying_.size() <= most_stuck_helpers) return start_helper({}, false);
-    set_problem(DriverProblem::Kind::no_answer, "earlier helpers are stuck inside the driver, so no more are started");
-  }
   const std::string message = wire::encode(wire::Order{round_, clock_.uptime(), read_all_since_});
   for (const Helper& helper : helpers_) {
     if (!helper.started) continue;
@@ -200,9 +65,11 @@ void Sampler::order() {
       if (!slot.late) slot.waiting_since = os::Clock::real_uptime();
     }
   }
+  start_missing_helpers();
 }
 
 bool Sampler::receive() {
+  discount_pause();
   std::array<epoll_event, 16> events{};
   const int count = epoll_wait(ready_.get(), events.data(), events.size(), 0);
   for (const epoll_event& event : std::span(events).first(static_cast<size_t>(std::max(count, 0)))) {
@@ -215,23 +82,27 @@ bool Sampler::receive() {
   bury_ended();
   const bool owed =
       std::ranges::any_of(helpers_, [](const Helper& helper) { return helper.gpus.empty() && !helper.started; }) ||
-      std::ranges::any_of(slots_, [](const Slot& slot) { return slot.waiting_since && !slot.late; });
+      std::ranges::any_of(slots_, [](const Slot& slot) { return slot.waiting_since && !slot.late && !slot.outage; });
   return !owed && std::exchange(round_open_, false);
 }
 
 void Sampler::started(wire::Started started) {
   Helper& helper = *speaker_;
   helper.started = true;
-  helper.outdated = started.problem || (!helper.gpus.empty() && started.gpu_count != slots_.size());
-  if (started.problem) {
-    problem_ = std::move(started.problem);
-    last_start_ = round_;
+  helper.refusal = std::move(started.problem);
+  if (helper.refusal) return;
+  const bool renumbered = started.gpu_count != slots_.size();
+  if ((std::exchange(driver_, started.driver) != started.driver || renumbered) && !left_out_.empty()) {
+    // What crashed was another driver, and this helper was told to leave it out.
+    left_out_.clear();
+    for (Slot& slot : slots_) slot.outage.reset();
+    helper.outdated = true;
   }
+  helper.outdated |= renumbered && !helper.gpus.empty();
   if (helper.outdated) return;
-  if (std::exchange(driver_, started.driver) != started.driver || started.gpu_count != slots_.size()) left_out_.clear();
   if (helper.gpus.empty()) {
     // With another count the indexes have moved, so no slot's name can be trusted.
-    if (started.gpu_count != slots_.size()) slots_.assign(started.gpu_count, {});
+    if (renumbered) slots_.assign(started.gpu_count, {});
     for (unsigned gpu = 0; gpu < started.gpu_count; ++gpu) helper.gpus.push_back(gpu);
   }
   problem_.reset();
@@ -240,23 +111,32 @@ void Sampler::started(wire::Started started) {
     slot.gpu.id.index = gpu;
     slot.waiting_since = os::Clock::real_uptime();
     slot.calls = 0;
-    slot.late = slot.outage.has_value();
+    slot.late = false;
   }
+}
+
+void Sampler::note_progress(const wire::Progress& progress) {
+  Slot& slot = slots_[progress.index];
+  const unsigned made = progress.calls - std::exchange(slot.calls, progress.calls);
+  figures_.calls += made;
+  const std::string left = std::exchange(slot.current_call, progress.current_call);
+  if (made == 0 && !progress.finished) return;
+  // A slow call that returns shows that the driver serves the callers of that function in turn. Each has one turn.
+  const bool in_turn = stalled(progress.index) > slow_call;
+  const double now = os::Clock::real_uptime();
+  for (Slot& other : slots_) {
+    if (in_turn && other.waiting_since && other.current_call == left && other.waited_for.insert(progress.index).second)
+      other.waiting_since = now;
+  }
+  slot.waiting_since = now;
+  slot.waited_for.clear();
 }
 
 void Sampler::progressed(wire::Progress progress, const std::function<void(Gpu&)>& apply) {
   if (speaker_->outdated || std::ranges::count(speaker_->gpus, progress.index) == 0) return;
-  Slot& slot = slots_[progress.index];
-  const unsigned made = progress.calls - std::exchange(slot.calls, progress.calls);
-  figures_.calls += made;
-  const std::string left = std::exchange(slot.current_call, std::move(progress.current_call));
-  // A slow call that returns shows that the driver serves the callers of that function in turn.
-  const bool in_turn = (made > 0 || progress.finished) && stalled(progress.index) > slow_call;
-  for (Slot& other : slots_) {
-    if ((in_turn && other.waiting_since && other.current_call == left) || (&other == &slot && made > 0))
-      other.waiting_since = os::Clock::real_uptime();
-  }
+  note_progress(progress);
   if (!apply) return;
+  Slot& slot = slots_[progress.index];
   const Gpu before = labels_of(slot.gpu);
   if (!progress.finished) {
     Gpu named;
@@ -275,10 +155,13 @@ void Sampler::progressed(wire::Progress progress, const std::function<void(Gpu&)
   slot.complete_round = progress.complete_round;
   slot.signals_xids = progress.signals_xids;
   speaker_->sampled += progress.whole ? 1 : 0;
+  if (suspect_ != progress.index) return;
+  suspect_.reset();
+  patient_until_ = round_ + patient_samples;
 }
 
 void Sampler::signalled(wire::SignalledXid xid) {
-  if (xid.index < slots_.size() && signals_.size() < most_signals)
+  if (std::ranges::count(speaker_->gpus, xid.index) > 0 && signals_.size() < most_signals)
     signals_.push_back({slots_[xid.index].gpu.id, xid.code});
 }
 
@@ -288,7 +171,9 @@ bool Sampler::has_read(uint64_t round) const {
 }
 
 void Sampler::forgive() {
-  const auto troubled = [](const Slot& slot) { return slot.outage || is_lost(slot.gpu); };
+  const auto troubled = [](const Slot& slot) {
+    return slot.outage || slot.loss() || slot.gpu.reading(Field::temperature_celsius).broken();
+  };
   if (dying_.size() >= most_stuck_helpers || (left_out_.empty() && std::ranges::none_of(slots_, troubled))) return;
   retire_all(0);
   left_out_.clear();
@@ -334,11 +219,16 @@ void Sampler::describe(Observation& node) const {
   }
 }
 
+std::vector<Gpu> Sampler::labels() const {
+  std::vector<Gpu> gpus;
+  for (const Slot& slot : slots_) gpus.push_back(labels_of(slot.gpu));
+  return gpus;
+}
+
 bool Sampler::signals_xids() const { return !problem_ && std::ranges::any_of(slots_, &Slot::signals_xids); }
 
 SamplerFigures Sampler::figures() {
   bury_ended();
-  figures_.helpers = helpers_.size();
   figures_.stuck_helpers = dying_.size();
   return figures_;
 }

@@ -145,7 +145,11 @@ class Service {
       job.complete_round = order.round;
     if (job.samples == 1 && reader.device != nullptr) read_peers(job);
     current_job = nullptr;
-    if (reader.driver_gone || (&job == &jobs_.front() && driver_changed(order.uptime))) return wire::encode_outdated();
+    // One function's odd answer says nothing of the driver.
+    const bool mute = reader.device == nullptr || (reader.gpu.reading(Field::temperature_celsius).broken() &&
+                                                   reader.gpu.reading(Field::power_watts).broken());
+    if ((std::exchange(reader.driver_gone, false) && mute) || (&job == &jobs_.front() && driver_changed(order.uptime)))
+      return wire::encode_outdated();
     return wire::encode(
         {job.index, job.tracker.calls, "", true, job.samples++ == 0, job.complete_round, job.signals_xids}, reader.gpu,
         job.sent);

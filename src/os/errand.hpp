@@ -18,7 +18,10 @@ class Errand {
  public:
   // Until its result is taken.
   bool busy() const { return result_.valid(); }
-  double busy_seconds() const { return busy() ? Clock::real_uptime() - started_ : 0; }
+  double busy_seconds() const {
+    const bool running = busy() && result_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+    return running ? Clock::real_uptime() - started_ : 0;
+  }
 
   // False, with nothing done, if it is busy or no thread can be had.
   template <typename Work>

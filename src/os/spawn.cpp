@@ -16,6 +16,25 @@
 namespace gpuvigil::os {
 namespace {
 
+Result<pid_t> start_program(const char* program, std::vector<std::string> arguments,
+                            const posix_spawn_file_actions_t& actions, const posix_spawnattr_t* attributes) {
+  std::vector<char*> pointers;
+  for (std::string& argument : arguments) pointers.push_back(argument.data());
+  pointers.push_back(nullptr);
+  pid_t pid = 0;
+  errno = posix_spawnp(&pid, program, &actions, attributes, pointers.data(), environ);
+  if (errno != 0) return fail("cannot run " + arguments.front() + ": " + last_error());
+  return pid;
+}
+
+// -1 if a signal ended it.
+int wait_for_exit(pid_t pid) {
+  int status = 0;
+  while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+  }
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
 // `ours` becomes each of `targets`. The other standard descriptors are /dev/null, and all else is closed.
 Result<pid_t> spawn(const char* program, std::vector<std::string> arguments, int ours,
                     std::initializer_list<int> targets) {
@@ -29,13 +48,7 @@ Result<pid_t> spawn(const char* program, std::vector<std::string> arguments, int
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  std::vector<char*> pointers;
-  for (std::string& argument : arguments) pointers.push_back(argument.data());
-  pointers.push_back(nullptr);
-  pid_t pid = 0;
-  errno = posix_spawnp(&pid, program, &actions, &attributes, pointers.data(), environ);
-  Result<pid_t> result =
-      errno == 0 ? Result<pid_t>(pid) : fail("cannot run " + arguments.front() + ": " + last_error());
+  auto result = start_program(program, std::move(arguments), actions, &attributes);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   return result;
@@ -95,12 +108,20 @@ Result<CommandOutput> run_command(std::vector<std::string> arguments, double sec
     if (size > 0) result.text.append(buffer.data(), static_cast<size_t>(size));
   }
   if (size != 0) ::kill(-*pid, SIGKILL);
-  int status = 0;
-  while (waitpid(*pid, &status, 0) < 0 && errno == EINTR) {
-  }
+  result.status = wait_for_exit(*pid);
   if (size != 0) return fail(program + " did not finish in time");
-  result.status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
   return result;
+}
+
+Result<int> run_in_foreground(std::vector<std::string> arguments) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  const std::string program = arguments.front();
+  const auto pid = start_program(program.c_str(), std::move(arguments), actions, nullptr);
+  posix_spawn_file_actions_destroy(&actions);
+  if (!pid) return std::unexpected(pid.error());
+  return wait_for_exit(*pid);
 }
 
 }  // namespace gpuvigil::os

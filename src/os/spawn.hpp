@@ -51,4 +51,7 @@ struct CommandOutput {
 // Runs a program from the PATH, with no shell. It is killed if it takes longer than `seconds`.
 Result<CommandOutput> run_command(std::vector<std::string> arguments, double seconds);
 
+// The same on our own terminal, for as long as it takes, with its output on standard error. Gives its exit status.
+Result<int> run_in_foreground(std::vector<std::string> arguments);
+
 }  // namespace gpuvigil::os

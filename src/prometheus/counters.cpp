@@ -76,7 +76,11 @@ Result<std::vector<std::string>> cells_of(std::string_view line) {
     }
   }
   if (quoted) return fail("a quote is not closed in this line");
-  for (std::string& cell : cells) cell = std::string(trim(cell));
+  for (std::string& cell : cells) {
+    // A row copied from a web page has no-break spaces.
+    for (size_t at = 0; (at = cell.find("\u00A0", at)) != std::string::npos;) cell.replace(at, 2, " ");
+    cell = std::string(trim(cell));
+  }
   while (cells.size() > 3 && cells.back().empty()) cells.pop_back();
   return cells;
 }
@@ -95,6 +99,7 @@ Result<std::optional<Counter>> counter_of(std::vector<std::string> cells) {
         "\"{}\" is no DCGM field that gpuvigil knows. {}", cells[0].substr(0, 100),
         lower(cells[0]).starts_with("dcgm_") ? "Check its spelling" : "If this line is a heading, start it with #"));
   }
+  cells[1] = lower(cells[1]);
   if (std::ranges::count(types, cells[1]) == 0)
     return fail(fmt::format("the type \"{}\" is none of: {}", cells[1].substr(0, 100),
                             join({types.begin(), types.end()}, ", ")));

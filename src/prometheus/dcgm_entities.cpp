@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "model/text.hpp"
 #include "os/files.hpp"
@@ -128,6 +129,13 @@ std::vector<Entity> entities_of(const Observation& node, const Labelling& labell
     if (choice.kind != 'i' && listed.empty()) add(gpu, nullptr, *gpu.id.index);
   }
   return entities;
+}
+
+std::string unmatched_devices(const Observation& node, const DeviceChoice& choice) {
+  const size_t found = entities_of(node, {.devices = choice}, {}).size();
+  if (found > 0 && found >= std::set(choice.numbers.begin(), choice.numbers.end()).size()) return "";
+  return fmt::format("-d asks for {} that this node does not have, and matches {}",
+                     choice.kind == 'i' ? "MIG instances" : "GPUs", found);
 }
 
 }  // namespace gpuvigil::prometheus

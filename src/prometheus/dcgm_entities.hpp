@@ -42,6 +42,9 @@ struct Entity {
 
 std::vector<Entity> entities_of(const Observation& node, const Labelling& labelling, const JobMapping& jobs);
 
+// What is wrong if the choice names more than the node has. Empty if nothing is.
+std::string unmatched_devices(const Observation& node, const DeviceChoice& choice);
+
 // NVML's spelling: 00000000:9A:00.0.
 std::string bus_id(const GpuId& id);
 

@@ -69,6 +69,13 @@ std::string modern_name(std::string_view old) {
 
 bool lists(std::string_view names, std::string_view name) { return std::ranges::count(split(names, '|'), name) > 0; }
 
+// One letter dropped, added or changed, or two swapped.
+bool is_one_slip_from(std::string_view a, std::string_view b) {
+  for (; !a.empty() && !b.empty() && a.front() == b.front(); a.remove_prefix(1)) b.remove_prefix(1);
+  for (; !a.empty() && !b.empty() && a.back() == b.back(); a.remove_suffix(1)) b.remove_suffix(1);
+  return (a.size() <= 1 && b.size() <= 1) || (a.size() == 2 && b.size() == 2 && a[0] == b[1] && a[1] == b[0]);
+}
+
 }  // namespace
 
 std::optional<DcgmSource> find_dcgm_name(std::string_view name) {
@@ -84,6 +91,13 @@ std::optional<DcgmSource> find_dcgm_name(std::string_view name) {
 }
 
 bool is_known_to_dcgm(std::string_view name) {
+  const std::string_view own = name.substr(std::min(name.size(), field_prefix.size()));
+  const auto misspells = [&](std::string_view served) {
+    return !served.starts_with('~') && is_one_slip_from(own, served);
+  };
+  for (const FieldInfo& row : all_fields()) {
+    if (std::ranges::any_of(split(row.dcgm, '|'), misspells)) return false;
+  }
   const auto begins = [&](std::string_view prefix, std::string_view starts) {
     return name.starts_with(prefix) && std::ranges::any_of(words(starts), [&](auto start) {
              return name.substr(prefix.size()).starts_with(start);

@@ -32,8 +32,7 @@ class Writer {
   }
 
   void write_verdicts() {
-    engine::Verdict node = engine::verdict_of(now_.history.open);
-    if (now_.node.driver_problem) node.status = std::max(node.status, Status::unknown);
+    const engine::Verdict node = engine::verdict_of(now_.history.open, now_.node);
     write_choice(gauge("gpuvigil_node_status", "1 for the status that the node has."), "", "status", status_names,
                  node.status);
     write_choice(gauge("gpuvigil_node_action", "1 for the action that the node needs."), "", "action", action_names,
@@ -139,7 +138,7 @@ class Writer {
     for (const auto& [gpu, labels] : gpus_) {
       std::map<std::string, double> sums;
       for (const Process& process : gpu->processes) {
-        if (std::ranges::count(gpu->workloads, process.gpu_instance, &Workload::gpu_instance) > 0) continue;
+        if (is_accounted_for(process, *gpu)) continue;
         const std::string program = process.name.substr(0, process.name.find(' '));
         sums[pair_if_any("gpu_instance", number_text(process.gpu_instance)) +
              label_pair("process", program.substr(program.rfind('/') + 1)) + pair_if_any("user", process.user) +

@@ -44,6 +44,9 @@ void write_verdict(Page& page, const engine::Report& report, const std::vector<c
   if (verdict.status == Status::ok)
     return page.line("Not all of the input could be read. What was read shows no fault", Style::bold);
 
+  if (worst.findings.empty() || engine::status_of(worst.findings.front()) == Status::ok)
+    return page.line("Not every GPU has given a fresh sample", Style::bold);
+
   size_t more = 0;
   for (const NodeReport* node : nodes) {
     more += static_cast<size_t>(std::ranges::count_if(

@@ -75,9 +75,10 @@ std::string users_of(const Gpu& gpu, std::optional<unsigned> instance) {
   for (const Workload& workload : gpu.workloads) {
     if (workload.gpu_instance == instance) parts.push_back(label(workload));
   }
-  const bool scheduled = !parts.empty();
+
   for (const Process& process : gpu.processes) {
     if (process.gpu_instance != instance) continue;
+    const bool scheduled = is_accounted_for(process, gpu);
     const std::string program = process.name.substr(0, process.name.find(' '));
     parts.push_back(
         fmt::format("{} {}{}{}", program.empty() ? "pid" : program.substr(program.rfind('/') + 1),
@@ -90,6 +91,7 @@ std::string users_of(const Gpu& gpu, std::optional<unsigned> instance) {
 std::string second_line(const Gpu& gpu) {
   if (gpu.outage) return gpu.outage->evidence.text;
   if (gpu.stale) return "no fresh sample";
+  if (gpu.reading(temperature_celsius).broken()) return gpu.reading(temperature_celsius).evidence.text;
   const std::string users = users_of(gpu, std::nullopt);
   return !users.empty()              ? users
          : gpu.mig_instances.empty() ? "no process"
@@ -142,8 +144,7 @@ std::vector<Line> finding_lines(const std::vector<Finding>& findings, size_t roo
 }
 
 Line title_of(const Observation& node, const std::vector<Finding>& findings) {
-  const Status status =
-      std::max(engine::verdict_of(findings).status, node.driver_problem ? Status::unknown : Status::ok);
+  const Status status = engine::verdict_of(findings, node).status;
   const bool alike =
       !node.gpus.empty() && !node.gpus.front().model.empty() && std::ranges::all_of(node.gpus, [&](const Gpu& gpu) {
         return gpu.model.empty() || gpu.model == node.gpus.front().model;

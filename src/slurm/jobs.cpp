@@ -87,6 +87,7 @@ void JobTracker::find_daemons(const host::ProcessTable& processes) {
   if (slurmd_ != before || node_.empty()) {
     node_ = node_name(slurmd_ ? processes.arguments(*slurmd_) : std::vector<std::string>());
     gres_conf_ = read_gres_conf(root_);
+    numbered_.clear();
   }
 }
 
@@ -180,7 +181,7 @@ void JobTracker::add_holdings(const std::vector<Gpu>& gpus, const host::ProcessT
     Holding holding{gpu.id, {Workload::Kind::slurm_job, id, instance, job.user, job.account, job.partition}};
     if (!job.over && std::ranges::count(result.holdings, holding) == 0) result.holdings.push_back(std::move(holding));
   };
-  const auto slots = gres_order(gres_conf_, node_, gpus);
+  const auto slots = gres_order(gres_conf_, node_, numbered_);
   for (const auto& [id, job] : jobs_) {
     if (job.record.over) continue;
     if (!job.record.gpus) {
@@ -206,6 +207,7 @@ void JobTracker::add_holdings(const std::vector<Gpu>& gpus, const host::ProcessT
 Allocations JobTracker::look(host::ProcessTable& processes, const std::vector<Gpu>& gpus) {
   ++looks_;
   find_daemons(processes);
+  if (gpus.size() >= numbered_.size()) numbered_ = gpus;
   find_jobs(processes);
   const auto gather = [&] {
     Allocations result{.seen = slurmd_ || !jobs_.empty()};

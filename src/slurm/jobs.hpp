@@ -46,6 +46,7 @@ class JobTracker {
   std::optional<unsigned> slurmd_;
   std::string node_;
   std::string gres_conf_;
+  std::vector<Gpu> numbered_;          // slurmd keeps the numbers of its start when a GPU drops out of NVML.
   std::string refusal_;                // Why scontrol last failed.
   std::vector<std::string> stepless_;  // Jobs that Slurm lists here, and that have no process here.
   std::string unlisted_;               // Why squeue last failed.

@@ -12,7 +12,7 @@ namespace gpuvigil::wire {
 
 // clang-format off
 MAPPING(CounterPoint, CounterPoint) { VALUE(uptime) VALUE(value) }
-MAPPING(CounterTrail, CounterTrail) { PART(gpu) VALUE(counter) LIST(points) }
+MAPPING(CounterTrail, CounterTrail) { PART(gpu) VALUE(counter) LIST(points) VALUE(parts) }
 MAPPING(PastFault, PastFault) { VALUE(uuid) VALUE(kind) VALUE(summary) VALUE(time) VALUE(returned) }
 MAPPING(RuleMemory, RuleMemory) { LIST(trails) LIST(roster) LIST(faults) LIST(resets) VALUE(gpus_on_bus) }
 MAPPING(Condition, Condition) { PART(finding) VALUE(age) VALUE(seen) VALUE(absent) VALUE(open) VALUE(after_reset) }
@@ -24,7 +24,7 @@ MAPPING(LogCursor, LogCursor) {
   VALUE(tail)
 }
 MAPPING(XidCount, XidCount) { PART(pci) VALUE(code) VALUE(count) }
-MAPPING(Logbook, Logbook) { PART(cursor) LIST(events) LIST(named) LIST(counts) }
+MAPPING(Logbook, Logbook) { PART(cursor) LIST(events) LIST(named) LIST(counts) LIST(gpus) VALUE(released_until) }
 // clang-format on
 
 namespace {

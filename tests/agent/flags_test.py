@@ -126,6 +126,10 @@ class JobMapping(Case):
         agent = self.machine.start(environment={"DCGM_HPC_JOB_MAPPING_DIR": str(folder)})
         self.until_jobs(agent, [None, None, None, None, "77", None])
 
+    def test_devices_that_the_node_lacks_are_said(self):
+        agent = self.machine.start("-d", "g:7-9", "--rbmn")
+        self.until_logged(agent, "-d asks for GPUs that this node does not have, and matches 1")
+
 
 if __name__ == "__main__":
     unittest.main()

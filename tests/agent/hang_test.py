@@ -1,5 +1,8 @@
 """The agent outlives calls that never return."""
 
+import os
+import signal
+import time
 import unittest
 
 from case import AT_ONCE, TEMPERATURE, Case, fallen, is_up, listed
@@ -85,6 +88,38 @@ class Hangs(Case):
     def test_a_slow_start_of_nvml_is_given_its_time(self):
         self.machine.play("nvmlInit_v2 = sleep 1500")
         self.assertEqual(self.machine.start("-c", 10).scrape().value("gpuvigil_helper_starts_total"), 1)
+
+    def test_a_pause_of_all_our_processes_hangs_no_gpu(self):
+        self.machine.play("gpus = 1\nnvmlDeviceGetPowerUsage = sleep 200")
+        agent = self.machine.start("--timeout", 2)
+        paused = [*agent.helpers(), agent.process.pid]
+        for _ in range(2):
+            for pid in paused:
+                os.kill(pid, signal.SIGSTOP)
+            time.sleep(2.5)
+            for pid in reversed(paused):
+                os.kill(pid, signal.SIGCONT)
+            agent.after_samples(10)
+        self.assertNotIn("hangs", agent.log())
+
+    def test_a_slow_neighbour_in_the_same_function_hides_no_hang(self):
+        agent = self.machine.start("--timeout", 2)
+        self.machine.play("[2]\nnvmlDeviceGetUtilizationRates = sleep 500\n[3]\nnvmlDeviceGetUtilizationRates = hang")
+        agent.until(lambda scrape: "3 gpu-lost/hung critical reboot-node" in scrape.findings())
+
+    def test_a_driver_that_proved_merely_slow_is_not_split_again(self):
+        agent = self.machine.start("--timeout", 8)
+        before = agent.scrape().value("gpuvigil_helper_starts_total")
+        stall = "one_lock = yes\n[2]\nnvmlDeviceGetPowerUsage = hang"
+        self.machine.play(stall)
+        agent.until(lambda scrape: scrape.value("gpuvigil_helper_starts_total") == before + 2, "the split")
+        self.machine.play()
+        agent.until(lambda scrape: scrape.value("gpuvigil_helper_starts_total") == before + 3, "one helper again")
+        agent.after_samples(10)
+        self.machine.play(stall)
+        agent.after_samples(60)
+        self.machine.play()
+        self.assertEqual(agent.after_samples(10).value("gpuvigil_helper_starts_total"), before + 3)
 
 
 if __name__ == "__main__":

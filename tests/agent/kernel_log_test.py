@@ -220,6 +220,13 @@ class Floods(Case):
             f"NVRM: Xid (PCI:{1 + n // 256:04x}:{n % 256:02x}:00): 79, simulated" for n in range(3000)))
         self.assertEqual(xids(scrape, 3, 79), 1)
 
+    def test_check_reads_the_kernels_own_log_where_the_agent_follows_another(self):
+        self.machine.xid(3, 79)
+        self.machine.xid(4, 119)
+        self.machine.start("--kernel-log", self.machine.write("other.log", ""))
+        self.command("agent", "record-reset", 4)
+        self.assertEqual(listed(self.machine.check()), [fallen(3)])
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -1,8 +1,11 @@
 """The agent lets go of the GPUs for a reset, and takes them up again."""
 
+import signal
+import subprocess
 import unittest
 
 from case import TEMPERATURE, Case, fallen, is_up, listed
+from machine import BUILD
 
 RELEASED = "node driver/released info none"
 
@@ -102,6 +105,39 @@ class Release(Case):
         self.command("agent", "resume")
         agent.until(watches)
         self.assertEqual(agent.after_samples(5).findings(), [firmware(2), firmware(3)])
+
+    def test_a_release_outlasts_a_restart(self):
+        agent = self.machine.start()
+        self.command("agent", "release")
+        agent.stop(signal.SIGKILL)
+        agent = self.machine.start(wait=False)
+        self.assertEqual((agent.after_samples(5).value("gpuvigil_released"), agent.helpers()), (1, []))
+
+    def test_a_reset_that_release_runs_is_recorded_only_if_it_succeeds(self):
+        agent = self.machine.start()
+        self.machine.xid(3, 119)
+        self.machine.xid(4, 119)
+        children = f"/proc/{agent.process.pid}/task/{agent.process.pid}/children"
+        for status, left in (1, [3, 4]), (0, [4]):
+            script = f'#!/bin/sh\nread -r held < {children}\necho "held by [$held]"\nexit {status}\n'
+            self.machine.write("bin/nvidia-smi", script).chmod(0o755)
+            result = subprocess.run([BUILD / "gpuvigil", "agent", "release", "--data-dir", self.machine.data, "--",
+                                     "nvidia-smi", "-r", "-i", "3"], env=self.machine.environment,
+                                    capture_output=True, text=True)
+            self.assertEqual((result.returncode, "held by []" in result.stderr), (3 * status, True), result.stderr)
+            agent.until_findings(*(f"{gpu} xid/119 critical reset-gpu" for gpu in left))
+
+    def test_without_persistence_mode_a_restarted_counter_proves_no_reset(self):
+        self.machine.play("persistence = 0")
+        agent = self.machine.start()
+        self.machine.xid(3, 119)
+        self.command("agent", "release")
+        self.process(900, "nvidia-smi", "nvidia-smi", "-r", "-i", "3")
+        agent.after_samples(20)
+        self.machine.play("persistence = 0\nenergy = 5")
+        self.end_process(900)
+        self.until_logged(agent, "GPU 3 shows no sign of the reset")
+        agent.until_findings("3 xid/119 critical reset-gpu")
 
 
 if __name__ == "__main__":

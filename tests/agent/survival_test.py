@@ -162,6 +162,37 @@ class Survival(Case):
         self.machine.play()
         self.until_all_read(agent, 61)
 
+    def test_a_lost_gpu_keeps_its_name_across_a_restart(self):
+        agent = self.machine.start()
+        self.machine.play("[5]\nevery_call = error 15")
+        agent.until_findings("5 gpu-lost/lost critical reboot-node")
+        agent.stop()
+        about = self.machine.start().after_samples(5).labels("gpuvigil_gpu_info", gpu=5)
+        self.assertEqual([(each["uuid"], each["serial"]) for each in about], [(uuid(5), "1650000000005")])
+        self.assertEqual(self.machine.check()["gpus"][5]["uuid"], uuid(5))
+
+    def test_the_others_stay_fresh_when_no_new_nvml_can_start_beside_a_lost_gpu(self):
+        agent = self.machine.start("-c", 20)
+        self.machine.play("nvmlInit_v2 = error 999\n[5]\nevery_call = error 15")
+        agent.until(lambda scrape: scrape.value("gpuvigil_helper_starts_total") >= 3, "two tries")
+        scrape = agent.after_samples(5)
+        self.assertEqual(len(scrape.labels(TEMPERATURE)), 7)
+        self.assertEqual(scrape.findings(), ["5 gpu-lost/lost critical reboot-node"])
+
+    def test_one_function_that_denies_the_driver_restarts_nothing(self):
+        self.machine.play("[3]\nnvmlDeviceGetFanSpeed = error 9")
+        self.assertEqual(self.machine.start().after_samples(20).value("gpuvigil_helper_starts_total"), 1)
+
+    def test_no_fault_of_the_last_boot_is_served_while_nvml_starts(self):
+        agent = self.machine.start()
+        self.machine.xid(3, 79)
+        agent.until_findings("3 xid/79 critical reboot-node")
+        agent.stop()
+        self.machine.boot("second")
+        self.machine.play("nvmlInit_v2 = hang")
+        self.assertEqual(self.machine.start("-c", 30000, wait=False).scrape().findings(),
+                         ["node driver/starting info none"])
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -1,6 +1,7 @@
 // How a finding opens, lasts and closes on a watched node.
 #include <gtest/gtest.h>
 
+#include "support/check.hpp"
 #include "support/timeline.hpp"
 
 namespace gpuvigil::test {
@@ -105,6 +106,71 @@ TEST(Life, NothingClosesWhileItsOwnReadingFails) {
   t.gpu(1).readings[remap_pending] = {.missing = Missing::failed};
   t.run(600);
   EXPECT_TRUE(t.open().contains("row-remap/pending")) << t.open();
+}
+
+TEST(Life, AStaleMomentDoesNotStartTheWaitAnew) {
+  Timeline t;
+  t.set(1, reason_sw_thermal, 1);
+  const Gpu fresh = t.gpu(1);
+  t.run(70, [&](int second) {
+    t.gpu(1) = fresh;
+    if (second % 30 == 29) withhold_readings(t.gpu(1));
+  });
+  EXPECT_EQ(t.open(), slowdown);
+}
+
+TEST(Life, AGpuThatIsStaleAgainAndAgainIsOneFinding) {
+  Timeline t;
+  t.run(300, [&](int second) { t.gpu(1).stale = second % 13 < 6; });
+  EXPECT_EQ(t.open(), "GPU 1 unreadable/stale info none");
+  EXPECT_EQ(t.openings, 1);
+}
+
+TEST(Life, ANarrowLinkIsNotMendedByIdling) {
+  Timeline t;
+  for (const unsigned gpu : {0U, 1U}) {
+    t.set(gpu, pcie_width, 8);
+    t.set(gpu, pcie_width_max, 16);
+  }
+  t.run(70);
+  for (const unsigned gpu : {0U, 1U}) t.set(gpu, utilization_percent, 0);
+  t.set(0, pcie_width, 16);
+  t.run(600);
+  EXPECT_EQ(t.open(), "GPU 1 pcie-link/width warning inspect");
+  t.act(Act::Kind::reset, 1);
+  EXPECT_EQ(t.open(), "");
+}
+
+TEST(Life, AProgramsFaultUnderMigConcernsItsOwnInstance) {
+  Timeline t;
+  t.gpu(1).workloads = {{.name = "a", .gpu_instance = 1}, {.name = "b", .gpu_instance = 12}};
+  Observation log = check("[5.0] NVRM: Xid (PCI:0000:11:00 GPU-I:12 GPU-CI:00): 31, MMU Fault\n").only().node;
+  log.events.at(0).heard = t.node.uptime;
+  t.keeper.add_logged(log, t.node.uptime, t.settings);
+  t.run(2);
+  ASSERT_EQ(t.history.open.at(0).workloads.size(), 1);
+  EXPECT_EQ(t.history.open.at(0).workloads[0].name, "b");
+}
+
+TEST(Life, WithTheAgentStoppedAFreshLookEndsWhatWasRepaired) {
+  Timeline t;
+  for (int times = 0; times < 3; ++times) {
+    t.xid(0, "119, Timeout");
+    t.run(1);
+    t.act(Act::Kind::reset, 0);
+  }
+  Observation whole = t.node;
+  t.node.gpus.pop_back();
+  t.run(5);
+  const auto action_for = [&](const Observation& node) {
+    engine::NodeReport report{.node = node};
+    engine::add_history(report, t.history, false);
+    return verdict_of(report).action;
+  };
+  EXPECT_EQ(action_for(whole), Action::replace_gpu);
+  whole.gpus[0].id.uuid = t.gpu(0).id.uuid = "GPU-new";
+  EXPECT_EQ(action_for(t.node), Action::inspect);
+  EXPECT_EQ(action_for(whole), Action::none);
 }
 
 TEST(Life, AProgramsXidPassesAndAFaultStays) {

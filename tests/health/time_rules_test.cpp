@@ -47,6 +47,17 @@ TEST(ErrorGrowth, NeitherARestartedCounterNorTimeAwayIsARate) {
   EXPECT_EQ(t.openings, 0);
 }
 
+TEST(ErrorGrowth, ALinkThatComesBackBringsNoGrowth) {
+  Timeline t;
+  t.run(300, [&](int second) {
+    t.gpu(0).nvlinks = {{0, {.recovery_errors = 0}}};
+    if (second % 100 < 50) t.gpu(0).nvlinks[1] = {.recovery_errors = 40};
+    derive_readings(t.gpu(0));
+  });
+  EXPECT_FALSE(t.open().contains("error-growth"));
+  EXPECT_EQ(t.openings, 1) << "only the count itself is shown";
+}
+
 void fault_and_reset(Timeline& t, std::string_view xid) {
   t.xid(1, xid);
   t.run(5);
@@ -180,6 +191,33 @@ TEST(BusyWithoutJob, HeldMemoryIsALeakAndADisplayServerIsNot) {
   t.gpu(1).processes = {{.pid = 6, .name = "python", .memory_mib = 30000}};
   t.run(200);
   EXPECT_EQ(t.open(), "GPU 1 busy-without-job/no-job warning inspect");
+}
+
+TEST(BusyWithoutJob, MemoryWithNoOwnerIsALeakUnlessTheSystemSharesIt) {
+  Timeline t("", 3);
+  t.node.scheduler = "Slurm";
+  for (const unsigned gpu : {0U, 1U, 2U}) {
+    t.set(gpu, utilization_percent, 0);
+    t.set(gpu, memory_total_mib, 80000);
+    t.set(gpu, memory_used_mib, gpu == 0 ? 700 : 60000);
+  }
+  t.gpu(2).model = "NVIDIA GH200 480GB";
+  t.run(200);
+  EXPECT_EQ(t.open(), "GPU 1 busy-without-job/no-job warning inspect");
+}
+
+TEST(IdleAllocation, OutlastsASchedulerThatDoesNotAnswer) {
+  Timeline t("[thresholds]\nidle_seconds = 5", 1);
+  t.set(0, utilization_percent, 0);
+  t.gpu(0).workloads = {{.name = "7"}};
+  t.run(10);
+  t.gpu(0).workloads.clear();
+  t.node.gaps = {{"busy-without-job", "the kubelet cannot be asked"}};
+  t.run(300);
+  EXPECT_EQ(t.open(), "GPU 0 idle-allocation/idle info none");
+  t.node.gaps.clear();
+  t.run(60);
+  EXPECT_EQ(t.open(), "");
 }
 
 TEST(IdleAllocation, NeedsHalfAnHourOfOneJobWithNoWork) {

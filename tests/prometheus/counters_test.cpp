@@ -23,13 +23,14 @@ TEST(Counters, ReadsRowsAsEditorsAndSpreadsheetsSaveThem) {
                           "Indented\nDCGM_FI_DEV_SERIAL, label,",
                           "\"# A, comment\",,,\r\n,,,\r\n\"DCGM_FI_DEV_GPU_TEMP\",\"gauge\",\"Hot, "
                           "\"\"very\"\"\",\r\nDCGM_FI_DEV_SERIAL,label,,\r\n",
-                          "DCGM_FI_DEV_GPU_TEMP,gauge,\"Hot, \"\"very\"\"\"\rDCGM_FI_DEV_SERIAL,label,\r"})
+                          "DCGM_FI_DEV_GPU_TEMP,\u00A0Gauge,\"Hot, \"\"very\"\"\"\rDCGM_FI_DEV_SERIAL,label,\r"})
     EXPECT_EQ(parsed(csv), expected) << csv;
 }
 
 TEST(Counters, AWrongRowNamesItsLineAndCause) {
   for (const auto& [row, message] : std::vector<std::pair<std::string, std::string>>{
            {"DCGM_FI_DEV_GPU_TMEP, gauge, x", "is no DCGM field that gpuvigil knows. Check its spelling"},
+           {"DCGM_FI_DEV_ECC_DBE_VOL_TOTL, gauge, x", "Check its spelling"},
            {"field, type, help", "start it with #"},
            {"DCGM_FI_DEV_GPU_TEMP, gauge", "this one has 2"},
            {"DCGM_FI_DEV_GPU_TEMP, gauge, a, b", "in double quotes"},
