@@ -196,7 +196,7 @@ class Floods(Case):
         self.machine.xid(3, 79)
         scrape = agent.until(lambda scrape: fallen(3) in scrape.findings() and scrape.value(TEMPERATURE, gpu=7) == 70)
         if not SANITIZED:
-            self.assertLess(private_kib(agent) - before, 6 << 10)
+            self.assertLess(private_kib(agent) - before, 3 << 10)
         self.assertLess(len(agent.log()), 100_000)
         self.assertLess(len(scrape.samples), 5000)
         return scrape

@@ -6,7 +6,7 @@ from pathlib import Path
 import sandbox
 from machine import Machine
 
-IDLE = "gpus = 4\nutilization = 0 0\ncompute_processes = none\n"
+IDLE = "gpus = 4\nutilization = 0 0\ncompute_processes = none\nmemory = 81559 480 1\n"
 
 
 class LiveNode(Machine):

@@ -83,7 +83,9 @@ class Cluster:
             pids = [(self.daemons.folder / f"jobs/{each}.pid").read_text() for each in ids]
             if len(ids) == tasks and all(pid and Path(f"/proc/{int(pid)}/comm").read_text() == "sleep\n"
                                          for pid in pids):
-                return [Job(each, int(pid), environment_of(int(pid))) for each, pid in zip(ids, pids)]
+                jobs = [Job(each, int(pid), environment_of(int(pid))) for each, pid in zip(ids, pids)]
+                # exec sets the name before the environment.
+                return all(job.environment for job in jobs) and jobs
             return None
 
         return self.daemons.until(running, "the job's start")
