@@ -43,9 +43,9 @@ struct Ours<Return(Parameters...)> {
   };                         \
   static_assert(sizeof(ours) == sizeof(theirs) && alignof(ours) == alignof(theirs));
 
-#define MEMBER(ours, our_name, theirs, their_name)                          \
-  static_assert(offsetof(ours, our_name) == offsetof(theirs, their_name) && \
-                sizeof(ours::our_name) == sizeof(theirs::their_name) &&     \
+#define MEMBER(ours, our_name, theirs, their_name)                                          \
+  static_assert(offsetof(ours, our_name) == offsetof(theirs, their_name) &&                 \
+                sizeof(decltype(ours::our_name)) == sizeof(decltype(theirs::their_name)) && \
                 std::is_signed_v<decltype(ours::our_name)> == std::is_signed_v<decltype(theirs::their_name)>);
 
 STRUCT(PciInfo, nvmlPciInfo_t)
