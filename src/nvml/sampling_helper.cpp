@@ -137,6 +137,20 @@ class Service {
     }
   }
 
+  // One function's odd answer says nothing of the driver. Two more are asked now, since it may have left in the middle
+  // of the sample.
+  static bool lost_driver(DeviceReader& reader) {
+    if (!std::exchange(reader.driver_gone, false)) return false;
+    if (reader.device == nullptr ||
+        (reader.gpu.reading(Field::temperature_celsius).broken() && reader.gpu.reading(Field::power_watts).broken()))
+      return true;
+    unsigned value = 0;
+    reader.call(reader.api.nvmlDeviceGetPowerUsage, reader.device, &value);
+    if (!std::exchange(reader.driver_gone, false)) return false;
+    reader.call(reader.api.nvmlDeviceGetTemperature, reader.device, 0, &value);
+    return std::exchange(reader.driver_gone, false);
+  }
+
   std::string sample(Job& job, const wire::Order& order) {
     current_job = &job;
     DeviceReader& reader = job.reader;
@@ -144,12 +158,9 @@ class Service {
     if (reader.device == nullptr || job.sampler.sample(order.uptime, job.complete_round < order.read_all_since))
       job.complete_round = order.round;
     if (job.samples == 1 && reader.device != nullptr) read_peers(job);
+    const bool gone = lost_driver(reader);
     current_job = nullptr;
-    // One function's odd answer says nothing of the driver.
-    const bool mute = reader.device == nullptr || (reader.gpu.reading(Field::temperature_celsius).broken() &&
-                                                   reader.gpu.reading(Field::power_watts).broken());
-    if ((std::exchange(reader.driver_gone, false) && mute) || (&job == &jobs_.front() && driver_changed(order.uptime)))
-      return wire::encode_outdated();
+    if (gone || (&job == &jobs_.front() && driver_changed(order.uptime))) return wire::encode_outdated();
     return wire::encode(
         {job.index, job.tracker.calls, "", true, job.samples++ == 0, job.complete_round, job.signals_xids}, reader.gpu,
         job.sent);
