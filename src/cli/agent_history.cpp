@@ -83,7 +83,7 @@ bool AgentHistory::continue_log(const Observation& node, Observation& log) const
                                        keeper.book().cursor)
              : fail("");
   bool more = true;
-  for (int turn = 0; follower && more && turn < 1000; ++turn) {
+  for (size_t turn = 0; follower && more && turn < host::LogFollower::most_turns; ++turn) {
     auto batch = (*follower)->read(clock.uptime());
     keeper.add_logged(std::move(batch.log), clock.uptime(), settings_);
     more = batch.more;

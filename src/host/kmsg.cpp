@@ -13,9 +13,6 @@
 namespace gpuvigil::host {
 namespace {
 
-// A flood may log faster than we read.
-constexpr int most_turns = 1000;
-
 constexpr const char* journal_command = "journalctl -k -b | gpuvigil check --kernel-log -";
 
 void add_batch(Observation& node, Observation batch) {
@@ -56,7 +53,7 @@ Observation read_kmsg(const std::filesystem::path& device) {
   }
   Observation node{.has_kernel_log = true};
   bool more = true;
-  for (int turn = 0; more && turn < most_turns; ++turn) {
+  for (size_t turn = 0; more && turn < LogFollower::most_turns; ++turn) {
     LogFollower::Batch batch = (*follower)->read(0);
     add_batch(node, std::move(batch.log));
     more = batch.more;

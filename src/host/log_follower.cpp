@@ -16,7 +16,6 @@ namespace gpuvigil::host {
 namespace {
 
 constexpr size_t longest_line = 8192;
-constexpr size_t bytes_in_a_turn = size_t{32} << 10U;  // Bounds the events that are held at once.
 
 std::string_view short_name(std::string_view name) { return name.substr(0, name.find('.')); }
 

@@ -21,6 +21,11 @@ struct LogSource {
 // rotated or truncated. It never waits.
 class LogFollower final : formats::Output {
  public:
+  // About what one read() takes, which bounds the events that are held at once.
+  static constexpr size_t bytes_in_a_turn = size_t{32} << 10U;
+  // For a caller that reads to the end, since a flood may log faster than we read.
+  static constexpr size_t most_turns = (size_t{250} << 20U) / bytes_in_a_turn;
+
   // The error is the system's own text, with errno set. `cursor` must outlive the follower, which advances it. A cursor
   // for another path is started afresh.
   static Result<std::unique_ptr<LogFollower>> open(LogSource source, LogCursor& cursor);
