@@ -3,21 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ranges>
-#include <tuple>
+#include <set>
 
 #include "model/text.hpp"
 #include "report/terminal.hpp"
 
 namespace gpuvigil::alerts {
 namespace {
-
-template <typename T>
-size_t keep_distinct(std::vector<T>& items) {
-  std::ranges::sort(items);
-  items.erase(std::ranges::unique(items).begin(), items.end());
-  return items.size();
-}
 
 template <typename Items, typename Describe>
 std::vector<std::string> first_texts(const Items& items, size_t most, Describe describe) {
@@ -27,6 +19,36 @@ std::vector<std::string> first_texts(const Items& items, size_t most, Describe d
 }
 
 std::string name_text(std::string_view name) { return clipped(name, 100); }
+
+// Counts distinct names by their hashes, since sorting a whole fleet's would stall the loop, and keeps the first few.
+class Names {
+ public:
+  explicit Names(size_t most) : most_(most) {}
+
+  void add(std::string_view name) {
+    hashes_.push_back(std::hash<std::string_view>()(name));
+    if (first_.size() == most_ && (first_.empty() || name >= *first_.rbegin())) return;
+    first_.emplace(name);
+    if (first_.size() > most_) first_.erase(std::prev(first_.end()));
+  }
+
+  size_t count() {
+    std::ranges::sort(hashes_);
+    hashes_.erase(std::ranges::unique(hashes_).begin(), hashes_.end());
+    return hashes_.size();
+  }
+
+  std::vector<std::string> first() const {
+    std::vector<std::string> texts;
+    for (const std::string& name : first_) texts.push_back(name_text(name));
+    return texts;
+  }
+
+ private:
+  size_t most_;
+  std::vector<size_t> hashes_;
+  std::set<std::string> first_;
+};
 
 const std::vector<Member>& subject_of(const Notice& notice) {
   if (!notice.firing.empty()) return notice.firing;
@@ -62,18 +84,17 @@ std::string clipped(std::string_view text, size_t bytes) {
 }
 
 Extent extent_of(const std::vector<Member>& members, size_t most_names) {
-  std::vector<std::string_view> nodes;
-  std::vector<std::tuple<std::string_view, std::string_view, std::string>> gpus;
-  std::vector<std::string> workloads;
+  Names nodes(most_names);
+  Names gpus(0);
+  Names workloads(most_names);
   for (const Member& member : members) {
     const Alert& alert = *member.alert;
-    if (!alert.node.empty()) nodes.emplace_back(alert.node);
+    if (!alert.node.empty()) nodes.add(alert.node);
     if (const auto& gpu = alert.finding.gpu)
-      gpus.emplace_back(alert.node, gpu->uuid, gpu->uuid.empty() ? label(*gpu) : "");
-    for (const Workload& workload : alert.finding.workloads) workloads.push_back(label(workload));
+      gpu->uuid.empty() ? gpus.add(alert.node + label(*gpu)) : gpus.add(gpu->uuid);
+    for (const Workload& workload : alert.finding.workloads) workloads.add(label(workload));
   }
-  return {keep_distinct(nodes), keep_distinct(gpus), keep_distinct(workloads),
-          first_texts(nodes, most_names, name_text), first_texts(workloads, most_names, name_text)};
+  return {nodes.count(), gpus.count(), workloads.count(), nodes.first(), workloads.first()};
 }
 
 std::string size_text(const Extent& extent) {

@@ -11,6 +11,7 @@ namespace {
 namespace json = boost::json;
 
 constexpr size_t most_alerts = 10;
+constexpr size_t most_alert_bytes = 30'000;
 constexpr size_t most_names = 100;
 constexpr size_t most_items = 8;
 constexpr size_t longest_text = 500;
@@ -49,8 +50,8 @@ json::object member_json(const Member& member, const std::string& public_url) {
 json::object members_json(const std::vector<Member>& members, const std::string& public_url) {
   const Extent extent = extent_of(members, most_names);
   json::array alerts;
-  for (size_t i = 0; i < std::min(members.size(), most_alerts); ++i)
-    alerts.push_back(member_json(members[i], public_url));
+  for (size_t i = 0, bytes = 0; i < std::min(members.size(), most_alerts) && bytes < most_alert_bytes; ++i)
+    bytes += json::serialize(alerts.emplace_back(member_json(members[i], public_url))).size();
   return {{"count", members.size()},
           {"nodes", extent.nodes},
           {"gpus", extent.gpus},
