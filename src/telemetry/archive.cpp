@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "telemetry/local.hpp"
+#include "telemetry/remote.hpp"
 
 namespace gpuvigil::telemetry {
 
@@ -115,7 +116,11 @@ Result<std::unique_ptr<Archive>> Archive::open(net::Loop& loop, const std::files
                                                const Settings& settings) {
   if (auto checked = check(settings); !checked) return std::unexpected(checked.error());
   std::unique_ptr<Keeper> remote;
-  if (settings.remote_write) return fail("history.remote_write is not supported");
+  if (settings.remote_write) {
+    auto opened = open_remote(loop, settings);
+    if (!opened) return std::unexpected(opened.error());
+    remote = std::move(*opened);
+  }
   std::unique_ptr<Local> local;
   if (settings.most_mib > 0 && (!remote || settings.keep_local)) {
     auto shelf = Shelf::open(history_folder(data_dir), settings);

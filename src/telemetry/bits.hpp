@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Streams of bits, lowest first, and two codes in which small numbers are short.
 namespace gpuvigil::telemetry {
@@ -18,7 +19,9 @@ class BitWriter {
     pending_ |= value << used_;
     used_ += count;
     if (used_ < 32) return;
-    for (int i = 0; i < 4; ++i, pending_ >>= 8U) bytes_ += static_cast<char>(pending_);
+    // There is a writer for every GPU, so doubling would waste too much.
+    if (bytes_.size() + 4 > bytes_.capacity()) bytes_.reserve(bytes_.size() + bytes_.size() / 8 + 128);
+    for (int i = 0; i < 4; ++i, pending_ >>= 8U) bytes_.push_back(static_cast<char>(pending_));
     used_ -= 32;
   }
 
@@ -45,7 +48,7 @@ class BitWriter {
   std::string bytes(size_t spare) const {
     std::string all;
     all.reserve(bytes_.size() + 4 + spare);
-    all += bytes_;
+    all.append(bytes_.data(), bytes_.size());
     for (unsigned bit = 0; bit < used_; bit += 8) all += static_cast<char>(pending_ >> bit);
     return all;
   }
@@ -57,7 +60,7 @@ class BitWriter {
   }
 
  private:
-  std::string bytes_;
+  std::vector<char> bytes_;
   uint64_t pending_ = 0;
   unsigned used_ = 0;
 };

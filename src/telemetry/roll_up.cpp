@@ -8,8 +8,10 @@ namespace {
 
 using Keys = std::numeric_limits<GpuKey>;
 
-// A read can fail for want of a descriptor. One that goes on failing is of a damaged file.
+// A read can fail for want of a descriptor. One that goes on failing is of a damaged file, and is
+// tried again a thousandth of the keys further on.
 constexpr unsigned most_failures = 60;
+constexpr GpuKey keys_skipped = Keys::max() >> 9U;
 
 std::vector<Block> roll_ups_of(const std::vector<Block>& blocks, size_t tier, int64_t source) {
   std::vector<Block> result;
@@ -46,10 +48,16 @@ uint64_t RollUp::advance(Shelf& shelf, size_t blocks, int64_t now) {
     const auto at = shelf.segments(tier_).lower_bound(source_);
     if (at == shelf.segments(tier_).end() || !at->second.closed()) break;
     const int64_t source = at->first;
-    const auto found = at->second.scan(source == source_ ? gpu_ : Keys::min(), blocks - read);
-    if (!found && ++failures_ < most_failures) break;
+    const GpuKey from = source == source_ ? gpu_ : Keys::min();
+    const auto found = at->second.scan(from, blocks - read);
+    if (!found) {
+      if (++failures_ < most_failures) break;
+      pass(source, from | keys_skipped);
+      ++read;
+      continue;
+    }
     failures_ = 0;
-    if (!found || found->empty()) {
+    if (found->empty()) {
       finish(source);
       continue;
     }

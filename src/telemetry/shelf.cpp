@@ -121,7 +121,7 @@ bool Shelf::remove_oldest() {
 void Shelf::expire(size_t tier, int64_t now, int64_t below) {
   for (auto next = tiers_[tier].begin(); next != tiers_[tier].end() && next->first < below;) {
     const auto& [id, segment] = *next++;
-    if (end_of(tier, segment) + tier_steps[tier] + retention_[tier] <= now) remove(tier, id);
+    if (segment.extent().last + tier_steps[tier] + retention_[tier] <= now) remove(tier, id);
   }
 }
 

@@ -36,7 +36,7 @@ class Shelf {
   // Removes the segments below an id that are older than the tier keeps.
   void expire(size_t tier, int64_t now, int64_t below);
 
-  // No sample in the segment is newer, whatever the clock said when the sample was taken.
+  // Until when the segment shows that the clock ran. A sample from beyond a jump does not count.
   int64_t end_of(size_t tier, const Segment& segment) const;
 
   Segments& segments(size_t tier) { return tiers_[tier]; }

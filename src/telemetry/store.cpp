@@ -10,6 +10,9 @@ namespace {
 constexpr size_t blocks_rolled_a_turn = 250;
 constexpr uint64_t least_shed = mib;
 
+// With this much, a write cannot fail for want of room.
+constexpr uint64_t working_room = mib / 2;
+
 // How long a clock that has jumped must last before history is removed on its word.
 constexpr int64_t probation = day;
 
@@ -27,7 +30,7 @@ void Store::write(std::vector<Block> blocks, int64_t now) {
   for (std::span<const Block> rest = blocks; !rest.empty();) {
     const auto count = shelf_.append(0, rest, now);
     figures_.problem = count ? "" : count.error().message;
-    lacks_room_ = !count && !shelf_.make_room(mib);
+    lacks_room_ = !count && !shelf_.make_room(working_room);
     if (!count) {
       for (const Block& block : rest) figures_.values_dropped += block.values;
       return;
@@ -43,7 +46,7 @@ void Store::write(std::vector<Block> blocks, int64_t now) {
 }
 
 void Store::tend(int64_t now) {
-  if (const auto room = shelf_.make_room(lacks_room_ ? mib / 2 : 1); !room || lacks_room_) {
+  if (const auto room = shelf_.make_room(lacks_room_ ? working_room : 1); !room || lacks_room_) {
     lacks_room_ = !room;
     figures_.problem = room ? "" : room.error().message;
   }
