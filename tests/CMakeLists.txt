@@ -22,12 +22,15 @@ add_dependencies(gpuvigil_tests gpuvigil fake_nvml fake_nvml_old)
 
 include(GoogleTest)
 gtest_discover_tests(gpuvigil_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
-file(GLOB scripts CONFIGURE_DEPENDS agent/*_test.py)
-foreach(script ${scripts})
-  get_filename_component(name ${script} NAME_WE)
-  add_test(NAME Agent.${name} COMMAND /usr/bin/python3 -B ${script} -v)
-  set_tests_properties(Agent.${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
-                       "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support;GPUVIGIL_BUILD=${CMAKE_BINARY_DIR}")
+foreach(suite Agent Hub)
+  string(TOLOWER ${suite} folder)
+  file(GLOB scripts CONFIGURE_DEPENDS ${folder}/*_test.py)
+  foreach(script ${scripts})
+    get_filename_component(name ${script} NAME_WE)
+    add_test(NAME ${suite}.${name} COMMAND /usr/bin/python3 -B ${script} -v)
+    set_tests_properties(${suite}.${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
+                         "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support;GPUVIGIL_BUILD=${CMAKE_BINARY_DIR}")
+  endforeach()
 endforeach()
 
 if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize")

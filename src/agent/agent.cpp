@@ -10,6 +10,7 @@
 
 #include "agent/control.hpp"
 #include "agent/narrator.hpp"
+#include "agent/reporter.hpp"
 #include "agent/settings_files.hpp"
 #include "agent/store.hpp"
 #include "model/text.hpp"
@@ -57,6 +58,9 @@ class Agent {
         release_(loop, clock, watch_, options.watch.host_root, say),
         controls_{clock, watch_, release_, recorder_, [this] { return reload(); }, [this] { return saved(); }} {
     recorder_.set_settings(config::as_toml(files.config().health));
+    if (options.hub)
+      reporter_.emplace(loop, clock, options, watch_, std::move(state.unsent), say, [this] { save_by(soon); });
+    if (!options.hub) unsent_ = std::move(state.unsent);
   }
 
   void serve(os::Fd metrics_socket) {
@@ -126,6 +130,7 @@ class Agent {
     std::vector<CollectorHealth> all = watch_.collectors();
     all.push_back({"storage", store_.problem().empty() ? control_problem_ : store_.problem()});
     all.push_back({"configuration", settings_problem_});
+    if (reporter_) all.push_back({"hub", reporter_->problem()});
     if (const auto& choice = options_.labelling.devices; choice.kind != 'f' && !watch_.node().driver_problem)
       all.push_back({"devices", prometheus::unmatched_devices(watch_.node(), choice)});
     return all;
@@ -134,6 +139,7 @@ class Agent {
   void judged(const engine::Changes& changes) {
     page_.reset();
     tallies_.add(watch_.node(), watch_.take_fresh_xids());
+    if (reporter_) reporter_->note(changes);
     narrator_.tell(changes);
     for (const auto* list : {&changes.opened, &changes.worsened}) {
       const auto critical = std::ranges::find(*list, Severity::critical, &Finding::severity);
@@ -178,7 +184,8 @@ class Agent {
 
   void save() {
     const double now = clock_.uptime();
-    if (now >= save_due_ && !watch_.log().holds_back() && store_.save_state(watch_.history(), watch_.logbook()))
+    if (now >= save_due_ && !watch_.log().holds_back() &&
+        store_.save_state(watch_.history(), watch_.logbook(), reporter_ ? reporter_->unsent() : unsent_))
       save_due_ = now + eventually;
     if (owed_recording_.empty() || store_.saving_recording() ||
         (last_recording_ && now - *last_recording_ < seconds_between_recordings))
@@ -220,6 +227,8 @@ class Agent {
   Watch watch_;
   Release release_;
   Controls controls_;
+  std::optional<Reporter> reporter_;
+  std::vector<Unsent> unsent_;  // From a run with a hub, kept for the next.
   std::list<net::HttpServer> servers_;
   std::shared_ptr<const std::string> page_;
   size_t page_size_ = 0;
@@ -249,6 +258,7 @@ Result<void> run(const AgentOptions& options, const os::Clock& clock, const Say&
   Agent agent(loop, options, clock, say, files, **store, std::move(state));
   loop.defer([&] {
     say(fmt::format("serving /metrics on {}, with the state in {}", listener->address, options.data_dir.string()));
+    if (options.started) options.started();
   });
   agent.serve(std::move(listener->socket));
   return {};

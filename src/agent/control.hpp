@@ -5,7 +5,8 @@
 #include <string>
 
 #include "agent/release.hpp"
-#include "net/http.hpp"
+#include "net/http_client.hpp"
+#include "net/http_server.hpp"
 #include "recording/recorder.hpp"
 #include "wire/stored.hpp"
 

@@ -6,8 +6,9 @@
 #include <string>
 
 #include "kubernetes/pod_resources.hpp"
-#include "net/http.hpp"
+#include "net/http_client.hpp"
 #include "prometheus/dcgm_entities.hpp"
+#include "uplink/link.hpp"
 
 namespace gpuvigil::agent {
 
@@ -36,6 +37,8 @@ struct AgentOptions {
   prometheus::Labelling labelling;
   double xid_window = 300;
   double clock_window = 300;
+  std::optional<uplink::HubAddress> hub;
+  std::function<void()> started;  // Optional.
 };
 
 }  // namespace gpuvigil::agent

@@ -83,11 +83,11 @@ bool Store::claim() {
   return static_cast<bool>(lock_);
 }
 
-bool Store::save_state(const History& history, const Logbook& logbook) {
+bool Store::save_state(const History& history, const Logbook& logbook, const std::vector<Unsent>& unsent) {
   if (state_.busy() || !lock_) return false;
   write_recording();
   std::string bytes = wire::begin_stored();
-  wire::append_history(bytes, history);
+  wire::append_history(bytes, history, unsent);
   wire::append_logbook(bytes, logbook);
   wire::append_end(bytes);
   return state_.start(

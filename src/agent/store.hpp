@@ -29,7 +29,7 @@ class Store {
   bool claim();
 
   // False, with nothing done, while the last write is still under way.
-  bool save_state(const History& history, const Logbook& logbook);
+  bool save_state(const History& history, const Logbook& logbook, const std::vector<Unsent>& unsent);
 
   // The oldest recordings make room for it, so that all stay within `budget` bytes. One that cannot be written is kept,
   // and tried again with each save of the state, until the next takes its place.

@@ -26,7 +26,7 @@ std::vector<Explanation> explain(const std::string& topic, const health::Setting
   for (const XidInfo& xid : all_xids()) {
     if (topic == "xids") found.push_back(report::explain_xid(xid.code, settings));
   }
-  for (const health::Rule* rule : engine::all_rules()) {
+  for (const health::Rule* rule : engine::explained_rules()) {
     if (topic.empty() || topic == rule->name) found.push_back(report::explain_rule(*rule, settings));
   }
   return found;
@@ -39,7 +39,7 @@ int run_explain(const std::vector<std::string>& topic, bool json, const config::
   const std::vector<Explanation> found = explain(wanted, config.health);
   if (found.empty()) {
     std::vector<std::string> names;
-    for (const health::Rule* rule : engine::all_rules()) names.emplace_back(rule->name);
+    for (const health::Rule* rule : engine::explained_rules()) names.emplace_back(rule->name);
     complain(fmt::format("there is no topic \"{}\". Give xid CODE, sxid CODE, xids, or one of the rules: {}", wanted,
                          join(names, ", ")));
     return exit_unknown;

@@ -1,13 +1,11 @@
-// The command line. This is the only file that includes CLI11.
-#include <CLI/CLI.hpp>
+// The command line, and the commands that need no hub.
 #include <malloc.h>
 
 #include <csignal>
 
-#include "agent/store.hpp"
+#include "cli/arguments.hpp"
 #include "cli/commands.hpp"
 #include "cli/exporter_flags.hpp"
-#include "host/machine.hpp"
 #include "model/text.hpp"
 #include "nvml/sampling_helper.hpp"
 
@@ -15,69 +13,8 @@ namespace {
 
 using namespace gpuvigil;
 
-// What the command line said. Commands share the members that mean the same.
-struct Arguments {
-  std::string config;
-  std::string data_dir;
-  std::string host_root = "/";
-  std::string kernel_log;
-  std::optional<double> timeout;
-  bool json = false;
-  std::vector<std::string> words;
-  std::string target;
-  std::string fail_on = "unknown";
-  double interval = 1;
-  double release_seconds = 300;
-  bool once = false;
-  std::map<std::string_view, std::string> exporter;
-
-  std::filesystem::path state_folder() const {
-    return data_dir.empty() ? std::filesystem::path(host_root) / agent::usual_data_dir
-                            : std::filesystem::path(data_dir);
-  }
-};
-
-CLI::Validator seconds_up_to(int most) {
-  const auto check = [most](const std::string& text) {
-    const double seconds = to_double(text).value_or(0);
-    return seconds >= 0.1 && seconds <= most ? ""
-                                             : "it must be a number of seconds from 0.1 to " + std::to_string(most);
-  };
-  return {check, ""};
-}
-
-void add_common(CLI::App& command, Arguments& arguments) {
-  command
-      .add_option("--config", arguments.config,
-                  std::string("The TOML configuration (") + config::default_path + ", if it exists)")
-      ->type_name("FILE");
-  command
-      .add_option("--data-dir", arguments.data_dir,
-                  std::string("Where the agent keeps its state (/") + agent::usual_data_dir + ")")
-      ->type_name("DIR");
-}
-
-CLI::App& add_command(CLI::App& parent, const char* name, const char* purpose, const std::string& footer,
-                      Arguments& arguments, bool reports = true) {
-  CLI::App& command = *parent.add_subcommand(name, purpose);
-  command.footer(footer);
-  if (reports) command.add_flag("--json", arguments.json, "Print the result as JSON");
-  add_common(command, arguments);
-  return command;
-}
-
-void add_machine(CLI::App& command, Arguments& arguments, const std::string& usual_timeout) {
-  command.add_option("--kernel-log", arguments.kernel_log, "Read this file in place of /dev/kmsg")->type_name("PATH");
-  command.add_option("--host-root", arguments.host_root, "Where the host's /sys, /proc and /dev are mounted")
-      ->check(CLI::ExistingDirectory.description(""))
-      ->type_name("DIR");
-  command
-      .add_option_function<double>(
-          "--timeout", [&arguments](double seconds) { arguments.timeout = seconds; },
-          "How long a call to the driver may take before its GPU counts as hung (" + usual_timeout + ")")
-      ->check(seconds_up_to(3600))
-      ->type_name("SECONDS");
-}
+using cli::Arguments;
+using cli::seconds_up_to;
 
 void add_exporter_flags(CLI::App& command, Arguments& arguments) {
   for (const cli::ExporterFlag& flag : cli::exporter_flags()) {
@@ -115,6 +52,7 @@ void add_agent(CLI::App& app, Arguments& arguments) {
                                 "Example: sudo gpuvigil agent -k -f counters.csv", arguments, false);
   agent.require_subcommand(0, 1);
   add_machine(agent, arguments, "10");
+  add_hub_flags(agent, arguments, "Report to this hub. The first time, a join token must be in GPUVIGIL_TOKEN");
   add_exporter_flags(agent, arguments);
   CLI::App& release =
       add_command(agent, "release", "Have the running agent let go of the GPUs, for a reset or a driver reload",
@@ -171,24 +109,18 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       ->type_name("");
   add_machine(compare, arguments, "10");
   add_exporter_flags(compare, arguments);
-}
-
-agent::WatchOptions watch_options(const Arguments& arguments) {
-  const char* node = std::getenv("NODE_NAME");
-  const std::filesystem::path root = arguments.host_root;
-  return {.interval = arguments.interval,
-          .timeout = arguments.timeout.value_or(10),
-          .host_root = root,
-          .kernel_log = arguments.kernel_log,
-          .node_name = node != nullptr && *node != '\0' ? node : host::host_name(),
-          .kubelet = {.socket = root / kubernetes::usual_socket}};
+  add_fleet_commands(app, arguments);
 }
 
 int run_as_exporter(const std::string& command, const Arguments& arguments) {
-  agent::AgentOptions options{.watch = watch_options(arguments),
-                              .version = GPUVIGIL_VERSION,
-                              .data_dir = arguments.state_folder(),
-                              .config_path = arguments.config};
+  agent::AgentOptions options = arguments.agent_options();
+  if (command == "agent" && !arguments.hub.url.empty()) {
+    const auto hub = cli::address_of(arguments.hub);
+    if (!hub) return cli::give_up(hub.error());
+    if (!hub->url.tls && !hub->url.is_loopback())
+      cli::complain("without https://, this node's credential and its reports cross the network unencrypted");
+    options.hub = *hub;
+  }
   const auto applied =
       cli::apply_exporter_flags(arguments.exporter, options, [](const std::string& line) { cli::complain(line); });
   if (!applied) return cli::give_up(applied.error());
@@ -197,26 +129,28 @@ int run_as_exporter(const std::string& command, const Arguments& arguments) {
 }
 
 int dispatch(const CLI::App& chosen, const Arguments& arguments) {
+  if (arguments.run) return arguments.run();
   const std::string& command = chosen.get_name();
   if (const auto inner = chosen.get_subcommands(); !inner.empty()) {
     const std::string& order = inner.front()->get_name();
     if (order == "release")
-      return cli::run_release(arguments.state_folder(), arguments.release_seconds, arguments.words, arguments.json);
-    return cli::run_agent_command(arguments.state_folder(), order, join(arguments.words, ","), arguments.json);
+      return cli::run_release(arguments.agent_folder(), arguments.release_seconds, arguments.words, arguments.json);
+    return cli::run_agent_command(arguments.agent_folder(), order, join(arguments.words, ","), arguments.json);
   }
-  if (command == "record") return cli::run_record(arguments.state_folder(), arguments.target, arguments.json);
+  if (command == "record") return cli::run_record(arguments.agent_folder(), arguments.target, arguments.json);
   if (command == "agent" || command == "compare-exporter") return run_as_exporter(command, arguments);
 
   const auto config = config::load(arguments.config);
   if (!config) return cli::give_up(config.error());
   if (command == "explain") return cli::run_explain(arguments.words, arguments.json, *config);
   if (command == "top")
-    return cli::run_top({watch_options(arguments), arguments.state_folder(), arguments.once, arguments.json}, *config);
+    return cli::run_top({arguments.agent_options().watch, arguments.agent_folder(), arguments.once, arguments.json},
+                        *config);
   return cli::run_check(
       {.inputs = arguments.words,
        .kernel_log = arguments.kernel_log,
        .host_root = arguments.host_root,
-       .data_dir = arguments.state_folder(),
+       .data_dir = arguments.agent_folder(),
        .timeout_seconds = arguments.timeout.value_or(3.5),
        .fail_on = static_cast<Status>(std::ranges::find(status_names, arguments.fail_on) - status_names.begin()),
        .json = arguments.json,
@@ -229,6 +163,7 @@ int run(std::vector<std::string> words) {
   app.set_version_flag("--version", "gpuvigil " GPUVIGIL_VERSION);
   app.require_subcommand(0, 1);
   Arguments arguments;
+  arguments.version = GPUVIGIL_VERSION;
   add_commands(app, arguments);
 
   const auto exporter = std::ranges::find_if(

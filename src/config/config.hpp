@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "config/hub_settings.hpp"
 #include "health/settings.hpp"
 #include "model/error.hpp"
 
@@ -13,6 +14,7 @@ struct Config {
   health::Settings health;
   std::set<PciAddress> ignore_pci;  // Cards on the bus that the driver is not meant to run.
   double recordings_mib = 64;       // The disk that the agent's recordings may take.
+  HubSettings hub;
 };
 
 inline constexpr const char* default_path = "/etc/gpuvigil/config.toml";

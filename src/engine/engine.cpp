@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/conclude.hpp"
+#include "health/fleet_rules.hpp"
 #include "stragglers/slow_clock.hpp"
 
 namespace gpuvigil::engine {
@@ -26,6 +27,12 @@ const std::vector<const Rule*>& all_rules() {
     list.push_back(&stragglers::slow_clock_rule);
     return list;
   }();
+  return rules;
+}
+
+std::vector<const Rule*> explained_rules() {
+  std::vector<const Rule*> rules = all_rules();
+  rules.insert(rules.end(), {&health::node_silent_rule, &health::uuid_conflict_rule});
   return rules;
 }
 

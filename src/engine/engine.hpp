@@ -11,6 +11,9 @@ namespace gpuvigil::engine {
 
 const std::vector<const health::Rule*>& all_rules();
 
+// Those, and the rules that only a hub applies.
+std::vector<const health::Rule*> explained_rules();
+
 // Null for a rule that this version lacks.
 const health::Rule* find_rule(std::string_view name);
 

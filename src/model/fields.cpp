@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "model/text.hpp"
@@ -13,6 +14,7 @@ using enum FieldKind;
 
 constexpr std::array fields{
 #define FIELD(id, ...) FieldInfo{.field = Field::id, .name = #id, __VA_ARGS__},
+
 #include "model/fields.def"
 #undef FIELD
 };
@@ -22,6 +24,11 @@ constexpr std::array fields{
 std::span<const FieldInfo> all_fields() { return fields; }
 
 const FieldInfo& info(Field field) { return fields.at(static_cast<size_t>(field)); }
+
+std::optional<Field> find_field(std::string_view name) {
+  const auto row = std::ranges::find(all_fields(), name, &FieldInfo::name);
+  return row == all_fields().end() ? std::nullopt : std::optional(row->field);
+}
 
 std::string format_value(Field field, double value) {
   const FieldInfo& row = info(field);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,6 +17,7 @@ enum class Field : uint8_t {
 inline constexpr size_t field_count =
     std::initializer_list<Field>{
 #define FIELD(id, ...) Field::id,
+
 #include "model/fields.def"
 #undef FIELD
     }
@@ -50,6 +52,7 @@ struct FieldInfo {
 
 std::span<const FieldInfo> all_fields();
 const FieldInfo& info(Field field);
+std::optional<Field> find_field(std::string_view name);
 
 // A value for people, without its unit: "437.5", "yes", "exclusive-process".
 std::string format_value(Field field, double value);

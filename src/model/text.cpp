@@ -82,6 +82,27 @@ std::string duration_text(double seconds) {
   return seconds < 2 * 86400 ? whole(3600) + " h" : whole(86400) + " days";
 }
 
+std::string hex(std::string_view bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string text;
+  for (const unsigned char byte : bytes) text += {digits[byte >> 4U], digits[byte & 15U]};
+  return text;
+}
+
+std::optional<double> parse_duration(std::string_view text) {
+  constexpr std::string_view units = "smhdw";
+  constexpr std::array unit_seconds{1, 60, 3600, 86400, 604800};
+  if (const auto plain = to_double(text = trim(text)); plain >= 0 && plain < 1e10) return plain;
+  std::optional<double> seconds;
+  for (size_t end = 0; !text.empty(); text.remove_prefix(end + 1)) {
+    end = text.find_first_of(units);
+    const auto count = end == std::string_view::npos ? std::nullopt : to_double(trim(text.substr(0, end)));
+    if (!count || *count < 0) return std::nullopt;
+    seconds = seconds.value_or(0) + *count * unit_seconds.at(units.find(text[end]));
+  }
+  return seconds < 1e10 ? seconds : std::nullopt;
+}
+
 std::string utc_text(double unix_time) {
   const auto seconds = static_cast<time_t>(std::llround(std::floor(unix_time)));
   tm parts{};

@@ -26,11 +26,17 @@ std::vector<std::string_view> words(std::string_view text);
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+// Two lower-case digits for each byte.
+std::string hex(std::string_view bytes);
+
 // "1 GPU", "2 GPUs".
 std::string counted(unsigned long long count, std::string_view noun);
 
 // "45 s", "3 min", "2 h", "5 days".
 std::string duration_text(double seconds);
+
+// The seconds in "90", "90s", "30m", "2h", "7d", "1w" or "1h30m".
+std::optional<double> parse_duration(std::string_view text);
 
 // "2026-03-01T09:30:00Z".
 std::string utc_text(double unix_time);

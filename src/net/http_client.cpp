@@ -1,101 +1,196 @@
-#include <boost/asio/generic/stream_protocol.hpp>
+#include "net/http_client.hpp"
+
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
-#include <boost/beast/http/write.hpp>
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include "model/text.hpp"
-#include "net/http.hpp"
+#include "net/stream.hpp"
 
 namespace gpuvigil::net {
 namespace {
 
 namespace asio = boost::asio;
 namespace http = boost::beast::http;
+using asio::ip::tcp;
 using boost::system::error_code;
-using Protocol = asio::generic::stream_protocol;
 
-// One request and its answer, within a deadline.
-class Exchange {
- public:
-  explicit Exchange(double seconds)
-      : deadline_(std::chrono::steady_clock::now() + std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000))) {}
+constexpr size_t largest_answer = size_t{16} << 20U;
 
-  asio::io_context context{1};
-  asio::basic_stream_socket<Protocol, asio::io_context::executor_type> socket{context.get_executor()};
-
-  // `begin` starts one operation with the handler that it is given.
-  template <typename Begin>
-  error_code await(Begin begin) {
-    const auto result = std::make_shared<error_code>(asio::error::timed_out);
-    begin([result](error_code error, auto... /*size*/) { *result = error; });
-    context.restart();
-    context.run_until(deadline_);
-    return *result;
-  }
-
-  Result<Answer> ask(std::string_view method, std::string_view host, std::string_view target, std::string body) {
-    request_ = {http::string_to_verb(method), target, 11, std::move(body)};
-    request_.set(http::field::host, host);
-    request_.set(http::field::user_agent, "gpuvigil");
-    request_.keep_alive(false);
-    request_.prepare_payload();
-    parser_.body_limit(size_t{16} << 20U);
-    error_code error = await([&](auto done) { http::async_write(socket, request_, done); });
-    if (!error) error = await([&](auto done) { http::async_read(socket, buffer_, parser_, done); });
-    if (error == http::error::body_limit) return fail("its answer is larger than 16 MiB");
-    if (error) return fail(lower(error.message()));
-    return Answer{parser_.get().result_int(), std::move(parser_.get().body())};
-  }
-
- private:
-  std::chrono::steady_clock::time_point deadline_;
-  http::request<http::string_body> request_;
-  boost::beast::flat_buffer buffer_;
-  http::response_parser<http::string_body> parser_;
+// What lasts for one call.
+struct Exchange {
+  std::string head;
+  std::shared_ptr<const std::string> body;
+  std::function<void(Result<Answer>)> done;
+  Loop::Subscription deadline;
+  std::optional<tcp::resolver> resolver;
+  std::vector<tcp::endpoint> endpoints;  // Still to try, last first.
+  std::optional<tcp::socket> connecting;
+  std::optional<http::response_parser<http::string_body>> parser;
+  std::string unread;
+  bool may_repeat = false;
 };
 
 }  // namespace
 
-Result<Url> parse_url(std::string_view text, std::string_view usual_path) {
-  text = trim(text);
-  if (equal_ignoring_case(text.substr(0, 7), "http://")) text.remove_prefix(7);
-  if (text.contains("://")) return fail("only http:// is supported");
-  const size_t slash = std::min(text.find('/'), text.size());
-  std::string_view host = text.substr(0, slash);
-  Url url{.port = "80", .target = std::string(text.size() - slash > 1 ? text.substr(slash) : usual_path)};
-  if (const size_t colon = host.rfind(':'); colon != std::string_view::npos && !host.ends_with(']')) {
-    url.port = host.substr(colon + 1);
-    host = colon == 0 ? "localhost" : host.substr(0, colon);
+struct HttpClient::State {
+  // Makes a handler that does nothing once the call has ended.
+  template <typename Work>
+  auto during_call(Work work) {
+    return [call = std::weak_ptr(exchange), work = std::move(work)](auto... results) {
+      if (const auto alive = call.lock()) work(std::move(results)...);
+    };
   }
-  url.host = host;
-  const bool plain = std::ranges::all_of(text, [](char c) { return c > ' ' && c < '\x7F'; });
-  if (host.empty() || host.contains('@') || !plain || !to_integer<uint16_t>(url.port))
-    return fail("write it as http://HOST:PORT/PATH, with no user name");
-  return url;
+
+  void finish(Result<Answer> result) {
+    if (!result) stream.reset();
+    const auto done = std::move(exchange->done);
+    exchange.reset();
+    done(std::move(result));
+  }
+
+  std::string bare_host() const {
+    return url.host.starts_with('[') ? url.host.substr(1, url.host.size() - 2) : url.host;
+  }
+
+  void resolve() {
+    error_code no_address;
+    if (const auto address = asio::ip::make_address(bare_host(), no_address); !no_address) {
+      exchange->endpoints = {{address, to_integer<uint16_t>(url.port).value_or(0)}};
+      return connect({});
+    }
+    exchange->resolver.emplace(loop.context())
+        .async_resolve(bare_host(), url.port, tcp::resolver::numeric_service,
+                       during_call([this](error_code error, const tcp::resolver::results_type& found) {
+                         exchange->endpoints.assign(found.begin(), found.end());
+                         std::ranges::reverse(exchange->endpoints);
+                         connect(error);
+                       }));
+  }
+
+  void connect(error_code last) {
+    if (exchange->endpoints.empty()) return finish(fail(lower(last.message())));
+    exchange->connecting.emplace(loop.context())
+        .async_connect(exchange->endpoints.back(), during_call([this](error_code error) {
+                         exchange->endpoints.pop_back();
+                         if (error) return connect(error);
+                         if (url.tls && !tls) tls = client_tls("").value();
+                         os::Fd socket(exchange->connecting->release());
+                         fcntl(socket.get(), F_SETFD, FD_CLOEXEC);
+                         stream.emplace(loop, std::move(socket), url.tls ? tls : nullptr, bare_host());
+                         write();
+                       }));
+  }
+
+  void broke(const std::string& why) {
+    stream.reset();
+    if (std::exchange(exchange->may_repeat, false)) return resolve();
+    finish(fail(why));
+  }
+
+  void write() {
+    auto& parser = exchange->parser.emplace();
+    parser.body_limit(largest_answer);
+    parser.header_limit(65536);
+    stream->write(exchange->head, exchange->body, during_call([this](const Result<void>& written) {
+                    // A server that refuses a body may have answered before it hung up.
+                    read(written ? "" : written.error().message);
+                  }));
+  }
+
+  void read(const std::string& write_error) {
+    stream->read(during_call([this, write_error](const Result<std::string_view>& bytes) {
+      auto& parser = *exchange->parser;
+      if (!bytes || (bytes->empty() && !(parser.is_header_done() && parser.need_eof())))
+        return broke(!write_error.empty() ? write_error : bytes ? "it closed the connection" : bytes.error().message);
+      exchange->may_repeat = false;
+      if (const auto taken = take(*bytes); !taken) return finish(std::unexpected(taken.error()));
+      if (!parser.is_done()) return read(write_error);
+      if (!parser.keep_alive() || !exchange->unread.empty()) stream.reset();
+      auto& message = parser.get();
+      finish(Answer{message.result_int(), std::move(message.body()), to_double(message[http::field::retry_after])});
+    }));
+  }
+
+  Result<void> take(std::string_view bytes) const {
+    auto& parser = *exchange->parser;
+    std::string& unread = exchange->unread;
+    error_code error;
+    if (bytes.empty()) parser.put_eof(error);
+    for (unread += bytes; !error && !unread.empty() && !parser.is_done();)
+      unread.erase(0, parser.put(asio::buffer(unread), error));
+    if (error == http::error::body_limit || unread.size() > largest_answer)
+      return fail("its answer is larger than 16 MiB");
+    if (error && error != http::error::need_more) return fail("its answer is not HTTP: " + lower(error.message()));
+    return {};
+  }
+
+  Loop& loop;
+  Url url;
+  Tls tls;
+  std::optional<Stream> stream;
+  bool given = false;  // The stream is the caller's, so no other can be had.
+  std::shared_ptr<Exchange> exchange;
+};
+
+HttpClient::HttpClient(Loop& loop, Url url, Tls tls) : state_(new State{loop, std::move(url), std::move(tls)}) {}
+
+HttpClient::~HttpClient() = default;
+
+bool HttpClient::busy() const { return state_->exchange != nullptr; }
+
+const Url& HttpClient::url() const { return state_->url; }
+
+void HttpClient::use(os::Fd socket) {
+  state_->stream.emplace(state_->loop, std::move(socket), nullptr);
+  state_->given = true;
 }
 
-Result<Answer> http_get(const Url& url, double seconds) {
-  Exchange exchange(seconds);
-  error_code error;
-  const std::string host = url.host.starts_with('[') ? url.host.substr(1, url.host.size() - 2) : url.host;
-  for (const auto& entry : asio::ip::tcp::resolver(exchange.context)
-                               .resolve(host, url.port, asio::ip::tcp::resolver::numeric_service, error)) {
-    exchange.socket.close(error);
-    error = exchange.await([&](auto done) { exchange.socket.async_connect(entry.endpoint(), done); });
-    if (!error) return exchange.ask("GET", fmt::format("{}:{}", url.host, url.port), url.target, "");
-  }
-  return fail(lower(error.message()));
+void HttpClient::send(Call call, std::function<void(Result<Answer>)> done) {
+  State& state = *state_;
+  const Url& url = state.url;
+  const bool usual_port = url.port == (url.tls ? "443" : "80");
+  std::string head =
+      fmt::format("{} {} HTTP/1.1\r\nHost: {}{}\r\nUser-Agent: gpuvigil\r\n", call.method,
+                  call.target.empty() ? url.target : call.target, url.host, usual_port ? "" : ':' + url.port);
+  for (const auto& [name, value] : call.headers) head += fmt::format("{}: {}\r\n", name, value);
+  head += call.method == "GET" ? "\r\n" : fmt::format("Content-Length: {}\r\n\r\n", call.body.size());
+  state.exchange = std::make_shared<Exchange>();
+  Exchange& exchange = *state.exchange;
+  exchange.head = std::move(head);
+  exchange.body = std::make_shared<const std::string>(std::move(call.body));
+  exchange.done = std::move(done);
+  exchange.may_repeat = state.stream && !state.given;
+  exchange.deadline =
+      state.loop.after(call.seconds, state.during_call([&state] { state.finish(fail("connection timed out")); }));
+  state.stream ? state.write() : state.resolve();
+}
+
+Result<Answer> wait_for(Loop& loop, HttpClient& client, Call call) {
+  Result<Answer> result;
+  client.send(std::move(call), [&](Result<Answer> answer) {
+    result = std::move(answer);
+    loop.stop();
+  });
+  loop.run();
+  return result;
+}
+
+Result<Answer> http_call(const Url& url, Call call, Tls tls) {
+  Loop loop;
+  HttpClient client(loop, url, std::move(tls));
+  return wait_for(loop, client, std::move(call));
 }
 
 Result<Answer> http_ask(os::Fd unix_socket, std::string_view method, std::string_view path, std::string body,
                         double seconds) {
-  Exchange exchange(seconds);
-  exchange.socket.assign(Protocol(AF_UNIX, 0), unix_socket.release());
-  return exchange.ask(method, "localhost", path, std::move(body));
+  Loop loop;
+  HttpClient client(loop, {"localhost", "80", std::string(path)});
+  client.use(std::move(unix_socket));
+  return wait_for(loop, client, {.method = method, .body = std::move(body), .seconds = seconds});
 }
 
 }  // namespace gpuvigil::net

@@ -1,210 +1,315 @@
-#include <boost/asio/generic/stream_protocol.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/ip/v6_only.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/read.hpp>
-#include <boost/beast/http/span_body.hpp>
+#include "net/http_server.hpp"
+
+#include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
-#include <boost/beast/http/write.hpp>
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/socket.h>
 
 #include <list>
 
-#include "model/text.hpp"
-#include "net/http.hpp"
+#include "net/stream.hpp"
 #include "os/clock.hpp"
 
 namespace gpuvigil::net {
 namespace {
 
-namespace asio = boost::asio;
 namespace http = boost::beast::http;
-using boost::system::error_code;
-using Protocol = asio::generic::stream_protocol;
-using Socket = asio::basic_stream_socket<Protocol, asio::io_context::executor_type>;
+using Connections = std::list<std::shared_ptr<Connection>>;
 
-constexpr size_t most_connections = 256;
 constexpr size_t largest_head = 8192;
-constexpr size_t largest_body = 4096;
-constexpr size_t most_pages_in_flight = 8;
+constexpr size_t most_body_bytes_in_flight = size_t{64} << 20U;
+constexpr size_t most_unsent_stream_bytes = size_t{4} << 20U;
+constexpr size_t spare_connections = 32;  // Past the limit, for telling their clients so.
+constexpr unsigned accepts_in_a_turn = 16;
 constexpr double request_seconds = 10;
+constexpr double answer_seconds = 60;
 constexpr double idle_seconds = 150;
-
-struct Connection {
-  explicit Connection(Socket accepted) : socket(std::move(accepted)) {}
-
-  Socket socket;
-  boost::beast::flat_buffer buffer{largest_head + largest_body};
-  std::optional<http::request_parser<http::string_body>> parser;
-  http::response<http::span_body<const char>> response;
-  std::shared_ptr<const std::string> body;
-  std::optional<unsigned> uid;
-  double since = os::Clock::real_uptime();
-  bool idle = false;  // Between requests.
-};
-
-using ConnectionPtr = std::shared_ptr<Connection>;
-
-void hang_up(Connection& connection) {
-  error_code ignored;
-  connection.socket.close(ignored);
-}
+constexpr double linger_seconds = 2;
 
 }  // namespace
 
-struct HttpServer::State : std::enable_shared_from_this<State> {
-  State(Loop& loop, Handler answer) : acceptor(loop.context().get_executor()), handler(std::move(answer)) {}
+struct HttpServer::State {
+  void accept();
+  void limit_pages(const std::shared_ptr<const std::string>& page);
 
-  void accept() {
-    accepting = true;
-    acceptor.async_accept([self = shared_from_this()](error_code error, Socket socket) {
-      self->accepting = false;
-      // Without descriptors, trying again at once would spin. expire() does it.
-      if (error) return;
-      self->admit(std::move(socket));
-      self->accept();
-    });
+  Response refusal(unsigned status, std::string why) const {
+    Response response = service.refuse ? service.refuse(status, std::move(why)) : text_response(status, why + '\n');
+    if (status == 503) response.headers += "Retry-After: 5\r\n";
+    return response;
   }
 
-  void admit(Socket socket) {
-    std::erase_if(connections, [](const ConnectionPtr& connection) { return !connection->socket.is_open(); });
-    if (connections.size() >= most_connections)
-      hang_up(**std::ranges::min_element(connections, {}, &Connection::since));
-    const ConnectionPtr connection = connections.emplace_back(std::make_shared<Connection>(std::move(socket)));
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    if (local && getsockopt(connection->socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0)
-      connection->uid = peer.uid;
-    error_code ignored;
-    connection->socket.set_option(asio::ip::tcp::no_delay(true), ignored);
-    read(connection);
-  }
-
-  void read(const ConnectionPtr& connection) {
-    auto& parser = connection->parser.emplace();
-    parser.header_limit(largest_head);
-    parser.body_limit(largest_body);
-    http::async_read(
-        connection->socket, connection->buffer, parser,
-        [self = shared_from_this(), connection](error_code error, size_t) {
-          if (!error && self->handler) return self->answer(connection);
-          if (error == http::error::end_of_stream ||
-              error.category() != make_error_code(http::error::bad_target).category())
-            return hang_up(*connection);
-          const unsigned status = error == http::error::body_limit     ? 413
-                                  : error == http::error::header_limit ? 431
-                                                                       : 400;
-          self->write(connection, text_response(status, status == 400 ? "Bad request\n" : "The request is too large\n"),
-                      false, false);
-        });
-  }
-
-  void answer(const ConnectionPtr& connection) {
-    const auto& request = connection->parser->get();
-    const bool head = request.method() == http::verb::head;
-    const std::string_view target = request.target();
-    write(connection,
-          handler({head ? "GET" : std::string_view(request.method_string()), target.substr(0, target.find('?')),
-                   request.body(), connection->uid}),
-          request.keep_alive() && request.version() == 11, head);
-  }
-
-  // Clients that do not read would each keep a page of their own alive.
-  void limit_pages(const std::shared_ptr<const std::string>& page) {
-    if (page->size() <= largest_head || (!pages.empty() && pages.back().lock() == page)) return;
-    std::erase_if(pages, [](const auto& old) { return old.expired(); });
-    pages.emplace_back(page);
-    if (pages.size() <= most_pages_in_flight) return;
-    const auto oldest = pages.front().lock();
-    pages.pop_front();
-    for (const ConnectionPtr& connection : connections) {
-      if (connection->body == oldest) hang_up(*connection);
-    }
-  }
-
-  void write(const ConnectionPtr& connection, Response response, bool keep_alive, bool head) {
-    limit_pages(response.body);
-    connection->since = os::Clock::real_uptime();
-    connection->idle = false;
-    connection->body = std::move(response.body);
-    auto& message = connection->response;
-    message.result(response.status);
-    message.set(http::field::content_type, response.content_type);
-    message.content_length(connection->body->size());
-    message.keep_alive(keep_alive);
-    message.body() = {connection->body->data(), head ? 0 : connection->body->size()};
-    http::async_write(connection->socket, message,
-                      [self = shared_from_this(), connection, keep_alive](error_code error, size_t) {
-                        connection->body.reset();
-                        connection->idle = true;
-                        if (error || !keep_alive) return hang_up(*connection);
-                        self->read(connection);
-                      });
-  }
-
-  asio::basic_socket_acceptor<Protocol, asio::io_context::executor_type> acceptor;
-  Handler handler;
-  std::list<ConnectionPtr> connections;
+  Loop& loop;
+  os::Fd socket;
+  Service service;
+  Loop::Subscription accepting;
+  Connections strangers;  // The one that has been quiet longest is first.
+  Connections known;
   std::list<std::weak_ptr<const std::string>> pages;  // Oldest first.
-  bool local = false;
-  bool accepting = false;
+  size_t body_bytes = 0;
 };
 
-HttpServer::HttpServer(Loop& loop, os::Fd socket, Handler handler)
-    : state_(std::make_shared<State>(loop, std::move(handler))) {
-  int family = 0;
-  socklen_t size = sizeof family;
-  getsockopt(socket.get(), SOL_SOCKET, SO_DOMAIN, &family, &size);
-  state_->local = family == AF_UNIX;
-  state_->acceptor.assign(Protocol(family, 0), socket.release());
-  state_->accept();
+// The server's lists own it, and hanging up takes it off them.
+struct Connection : std::enable_shared_from_this<Connection> {
+  Connection(HttpServer::State& owner, os::Fd socket)
+      : server(owner), stream(owner.loop, std::move(socket), owner.service.tls) {}
+
+  // Makes a handler that keeps the connection alive while it runs.
+  template <typename Work>
+  auto held(Work work) {
+    return [this, work](auto result) {
+      const auto self = shared_from_this();
+      result ? work(result) : hang_up();
+    };
+  }
+
+  void allow(double seconds) { deadline = os::Clock::real_uptime() + seconds; }
+
+  void hang_up() {
+    if (std::exchange(closed, true)) return;
+    const auto self = shared_from_this();
+    stream.close();
+    end_request();
+    (known ? server.known : server.strangers).erase(place);
+  }
+
+  void end_request() {
+    server.body_bytes -= std::exchange(reserved, 0);
+    parser.reset();
+  }
+
+  void read() {
+    stream.read(held([this](const Result<std::string_view>& bytes) {
+      if (bytes->empty()) return hang_up();
+      if (lingering) return read();
+      unread += *bytes;
+      parse();
+    }));
+  }
+
+  Request request() const {
+    const auto& message = parser->get();
+    const std::string_view target = message.target();
+    return {head_only ? "GET" : std::string_view(message.method_string()),
+            target,
+            target.substr(0, target.find('?')),
+            message[http::field::authorization],
+            message.body(),
+            uid};
+  }
+
+  void refuse(Response response) {
+    keep_alive = false;
+    answer(std::move(response));
+  }
+
+  void refuse_size() {
+    refuse(server.refusal(413, fmt::format("The request is too large: its body may have {} bytes", largest_body)));
+  }
+
+  // False if it is refused.
+  bool admit() {
+    const auto& message = parser->get();
+    head_only = message.method() == http::verb::head;
+    keep_alive = parser->keep_alive() && message.version() == 11;
+    HttpServer::Admission admission = server.service.admit ? server.service.admit(request()) : HttpServer::Admission{};
+    largest_body = admission.largest_body;
+    const size_t length = parser->content_length().value_or(parser->chunked() ? largest_body : 0);
+    if (admission.refusal) {
+      keep_alive &= parser->is_done();
+      answer(std::move(*admission.refusal));
+    } else if (!known && admission.known && server.known.size() >= server.service.most_connections) {
+      refuse(server.refusal(
+          503, fmt::format("The server has as many connections as it may: {}", server.service.most_connections)));
+    } else if (length > largest_body) {
+      refuse_size();
+    } else if (length > largest_head && server.body_bytes + length > most_body_bytes_in_flight) {
+      refuse(server.refusal(503, "The server is reading too many large requests"));
+    } else {
+      server.body_bytes += reserved = length;
+      parser->body_limit(largest_body);
+      Connections& from = known ? server.known : server.strangers;
+      Connections& to = (known |= admission.known) ? server.known : server.strangers;
+      to.splice(to.end(), from, place);
+      return true;
+    }
+    return false;
+  }
+
+  void parse() {
+    if (!parser) {
+      parser = std::make_unique<http::request_parser<http::string_body>>();
+      parser->header_limit(largest_head);
+      parser->body_limit(UINT64_MAX);
+      head_only = false;
+      allow(request_seconds);
+    }
+    boost::system::error_code error;
+    while (!error && !unread.empty() && !parser->is_done()) {
+      const bool had_head = parser->is_header_done();
+      unread.erase(0, parser->put(boost::asio::buffer(unread), error));
+      if (error || had_head || !parser->is_header_done()) continue;
+      if (!admit()) return;
+      if (unread.empty() && !parser->is_done() && boost::beast::iequals(parser->get()["Expect"], "100-continue"))
+        return stream.write("HTTP/1.1 100 Continue\r\n\r\n", nullptr, held([this](const Result<void>&) { read(); }));
+    }
+    if (error == http::error::body_limit) return refuse_size();
+    if (error == http::error::header_limit || (error && unread.size() > largest_head && parser->is_header_done()))
+      return refuse(server.refusal(431, "The request is too large"));
+    if (error && error != http::error::need_more) return refuse(server.refusal(400, "Bad request"));
+    if (!parser->is_done()) return read();
+    if (unread.empty()) std::string().swap(unread);
+    allow(answer_seconds);
+    // It must outlast an answer that is given at once.
+    const Request whole = request();
+    const auto kept = std::move(parser);
+    server.service.answer(whole, Reply(weak_from_this()));
+  }
+
+  std::string head_of(const Response& response, bool sized) const {
+    return fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\n{}{}{}\r\n", response.status,
+                       std::string_view(http::obsolete_reason(http::int_to_status(response.status))),
+                       response.content_type, sized ? fmt::format("Content-Length: {}\r\n", response.body->size()) : "",
+                       keep_alive ? "" : "Connection: close\r\n", response.headers);
+  }
+
+  void answer(Response response) {
+    server.limit_pages(response.body);
+    if (closed) return;
+    end_request();
+    allow(request_seconds);
+    page = response.body;
+    std::string head = head_of(response, true);
+    stream.write(std::move(head), head_only ? nullptr : std::move(response.body), held([this](const Result<void>&) {
+                   page.reset();
+                   allow(keep_alive ? idle_seconds : linger_seconds);
+                   if (keep_alive) return unread.empty() ? read() : parse();
+                   // Closing with a body unread would reset the connection, and the client might lose the answer.
+                   stream.finish_writing();
+                   lingering = true;
+                   read();
+                 }));
+  }
+
+  void send_streamed() {
+    writing = !unsent.empty();
+    allow(writing ? answer_seconds : HUGE_VAL);
+    if (writing)
+      stream.write(std::exchange(unsent, {}), nullptr, held([this](const Result<void>&) { send_streamed(); }));
+  }
+
+  HttpServer::State& server;
+  Stream stream;
+  Connections::iterator place;
+  std::unique_ptr<http::request_parser<http::string_body>> parser;
+  std::string unread;
+  std::string unsent;
+  std::weak_ptr<const std::string> page;
+  std::optional<unsigned> uid;
+  size_t largest_body = 0;
+  size_t reserved = 0;
+  double deadline = os::Clock::real_uptime() + request_seconds;
+  bool known = false;
+  bool keep_alive = false;
+  bool head_only = false;
+  bool lingering = false;
+  bool writing = false;
+  bool closed = false;
+};
+
+void Reply::operator()(Response response) const {
+  if (const auto connection = connection_.lock(); connection && !connection->closed)
+    connection->answer(std::move(response));
 }
 
-HttpServer::~HttpServer() {
-  error_code ignored;
-  state_->handler = nullptr;
-  state_->acceptor.close(ignored);
-  for (const ConnectionPtr& connection : state_->connections) hang_up(*connection);
+void Reply::begin_stream(Response response) const {
+  const auto connection = connection_.lock();
+  if (!connection || connection->closed) return;
+  connection->keep_alive = false;
+  if (connection->head_only) return connection->answer(std::move(response));
+  connection->end_request();
+  connection->lingering = true;
+  connection->read();
+  stream(connection->head_of(response, false) + *response.body);
 }
+
+bool Reply::stream(std::string_view bytes) const {
+  const auto connection = connection_.lock();
+  if (!connection || connection->head_only) return false;
+  if (connection->unsent.size() > most_unsent_stream_bytes) connection->hang_up();
+  if (connection->closed) return false;
+  connection->unsent += bytes;
+  if (!connection->writing) connection->send_streamed();
+  return true;
+}
+
+void Reply::hang_up() const {
+  if (const auto connection = connection_.lock()) connection->hang_up();
+}
+
+// Clients that do not read would each keep a page of their own alive.
+void HttpServer::State::limit_pages(const std::shared_ptr<const std::string>& page) {
+  if (page->size() <= largest_head || (!pages.empty() && pages.back().lock() == page)) return;
+  std::erase_if(pages, [](const auto& old) { return old.expired(); });
+  pages.emplace_back(page);
+  if (pages.size() <= service.most_pages_in_flight) return;
+  const auto oldest = pages.front().lock();
+  pages.pop_front();
+  for (const Connections* list : {&strangers, &known}) {
+    for (auto next = list->begin(); next != list->end();) {
+      if (const auto connection = *next++; connection->page.lock() == oldest) connection->hang_up();
+    }
+  }
+}
+
+void HttpServer::State::accept() {
+  for (unsigned turn = 0; turn < accepts_in_a_turn; ++turn) {
+    sockaddr_storage address{};
+    socklen_t size = sizeof address;
+    os::Fd accepted(accept4(socket.get(), reinterpret_cast<sockaddr*>(&address), &size, SOCK_CLOEXEC));
+    // Without descriptors, trying again at once would spin. expire() does it.
+    if (!accepted && (errno == EMFILE || errno == ENFILE || errno == ENOMEM)) accepting.reset();
+    if (!accepted) return;
+    if (strangers.size() + known.size() >= service.most_connections + (service.admit ? spare_connections : 0))
+      strangers.front()->hang_up();
+    ucred peer{};
+    size = sizeof peer;
+    const bool local =
+        address.ss_family == AF_UNIX && getsockopt(accepted.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
+    Connection& connection = *strangers.emplace_back(std::make_shared<Connection>(*this, std::move(accepted)));
+    connection.place = std::prev(strangers.end());
+    if (local) connection.uid = peer.uid;
+    connection.read();
+  }
+}
+
+HttpServer::HttpServer(Loop& loop, os::Fd socket, Service service)
+    : state_(new State{loop, std::move(socket), std::move(service)}) {
+  fcntl(state_->socket.get(), F_SETFL, O_NONBLOCK);
+  expire();
+}
+
+HttpServer::HttpServer(Loop& loop, os::Fd socket, std::function<Response(const Request&)> answer)
+    : HttpServer(loop, std::move(socket),
+                 Service{.answer = [answer = std::move(answer)](const Request& request, const Reply& reply) {
+                   reply(answer(request));
+                 }}) {}
+
+HttpServer::~HttpServer() = default;
 
 void HttpServer::expire() {
   const double now = os::Clock::real_uptime();
-  std::erase_if(state_->connections, [&](const ConnectionPtr& connection) {
-    if (now - connection->since > (connection->idle ? idle_seconds : request_seconds)) hang_up(*connection);
-    return !connection->socket.is_open();
-  });
-  if (!state_->accepting) state_->accept();
-}
-
-Result<Listener> listen_tcp(const std::string& address) {
-  using asio::ip::tcp;
-  const size_t colon = address.rfind(':');
-  const auto port = colon == std::string::npos ? std::nullopt : to_integer<uint16_t>(address.substr(colon + 1));
-  if (!port) return fail("write the address as :9400 or HOST:9400");
-  std::string host = address.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-
-  asio::io_context context;
-  tcp::acceptor acceptor(context);
-  error_code error;
-  tcp::endpoint endpoint(tcp::v6(), *port);
-  if (!host.empty()) {
-    const auto found = tcp::resolver(context).resolve(host, std::to_string(*port), tcp::resolver::passive, error);
-    if (error) return fail(error.message());
-    const auto v4 = std::ranges::find_if(found, [](const auto& entry) { return entry.endpoint().address().is_v4(); });
-    endpoint = (v4 != found.end() ? v4 : found.begin())->endpoint();
+  for (const Connections* list : {&state_->strangers, &state_->known}) {
+    for (auto next = list->begin(); next != list->end();) {
+      if (Connection& connection = **next++; now > connection.deadline) connection.hang_up();
+    }
   }
-  acceptor.open(endpoint.protocol(), error);
-  // The kernel may lack IPv6.
-  if (error && host.empty()) acceptor.open((endpoint = {tcp::v4(), *port}).protocol(), error);
-  if (!error && endpoint.address().is_v6()) acceptor.set_option(asio::ip::v6_only(false), error);
-  if (!error) acceptor.set_option(tcp::acceptor::reuse_address(true), error);
-  if (!error) acceptor.bind(endpoint, error);
-  if (!error) acceptor.listen(tcp::acceptor::max_listen_connections, error);
-  if (error) return fail(error.message());
-  std::string actual = fmt::format("{}:{}", address.substr(0, colon), acceptor.local_endpoint().port());
-  return Listener{os::Fd(acceptor.release()), std::move(actual)};
+  if (!state_->accepting)
+    state_->accepting = state_->loop.when_readable(state_->socket.get(), [&state = *state_] { state.accept(); });
 }
+
+void HttpServer::set_tls(Tls tls) { state_->service.tls = std::move(tls); }
+
+size_t HttpServer::connections() const { return state_->strangers.size() + state_->known.size(); }
 
 }  // namespace gpuvigil::net

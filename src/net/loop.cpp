@@ -1,5 +1,6 @@
 #include "net/loop.hpp"
 
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
@@ -42,6 +43,7 @@ Loop::~Loop() = default;
 
 void Loop::run() {
   context_->restart();
+  const auto until_stopped = asio::make_work_guard(*context_);
   context_->run();
 }
 

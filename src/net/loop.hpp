@@ -23,7 +23,7 @@ class Loop {
   void run();
   void stop();
 
-  // Runs it after the work that is ready now.
+  // Runs it after the work that is ready now. Any thread may call this one.
   void defer(std::function<void()> work);
 
   // At once, and then at a steady pace. Turns that are missed are not made up.

@@ -1,6 +1,7 @@
 #include "os/files.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -40,10 +41,10 @@ Result<std::vector<std::filesystem::path>> list_folder(const std::filesystem::pa
   return entries;
 }
 
-Result<void> replace_file(const std::filesystem::path& path, std::string_view data) {
+Result<void> replace_file(const std::filesystem::path& path, std::string_view data, unsigned mode) {
   const std::string draft = path.string() + ".part";
   unlink(draft.c_str());
-  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!file || !write_all(file.get(), data) || fsync(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
     std::string why = last_error();
     unlink(draft.c_str());
@@ -51,6 +52,15 @@ Result<void> replace_file(const std::filesystem::path& path, std::string_view da
   }
   fsync(Fd(open((path.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC)).get());
   return {};
+}
+
+size_t allow_most_files() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
 }
 
 bool write_all(int fd, std::string_view data) {

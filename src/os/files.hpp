@@ -38,7 +38,10 @@ Result<std::string> read_file(const std::filesystem::path& path, size_t limit = 
 Result<std::vector<std::filesystem::path>> list_folder(const std::filesystem::path& folder);
 
 // Puts the data in place of the file, durably. After a failure the old file is whole, and nothing else is left.
-Result<void> replace_file(const std::filesystem::path& path, std::string_view data);
+Result<void> replace_file(const std::filesystem::path& path, std::string_view data, unsigned mode = 0644);
+
+// Raises the limit on open files as far as this process may, and gives it.
+size_t allow_most_files();
 
 // False if the descriptor took less than all of it.
 bool write_all(int fd, std::string_view data);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "model/observation.hpp"
-#include "net/http.hpp"
+#include "net/http_client.hpp"
 
 // Profiling fields from a dcgm-exporter beside us, for GPUs whose NVML has none.
 namespace gpuvigil::prometheus {

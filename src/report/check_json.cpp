@@ -1,155 +1,18 @@
-#include "model/text.hpp"
 #include "report/check_report.hpp"
-#include "report/json_values.hpp"
+#include "report/model_json.hpp"
 
 namespace gpuvigil::report {
 namespace {
 
-json::value line_number(uint64_t line) { return line == 0 ? json::value() : json::value(line); }
-
-json::object id_json(const GpuId& id) {
-  return {{"index", number(id.index)}, {"uuid", text(id.uuid)}, {"pci", text(id.pci ? to_string(*id.pci) : "")}};
-}
-
-json::object process_json(const Process& process) {
-  return {{"pid", number(process.pid)},
-          {"name", text(process.name)},
-          {"memory_mib", number(process.memory_mib)},
-          {"gpu_instance", number(process.gpu_instance)},
-          {"user", text(process.user)},
-          {"command", text(process.command)},
-          {"container_id", text(process.container)}};
-}
-
-json::object workload_json(const Workload& workload) {
-  const bool pod = workload.kind == Workload::Kind::pod;
-  return {{"scheduler", pod ? "kubernetes" : "slurm"},
-          {"job", text(pod ? "" : workload.name)},
-          {"user", text(workload.user)},
-          {"account", text(workload.account)},
-          {"partition", text(workload.partition)},
-          {"pod", text(pod ? workload.name : "")},
-          {"namespace", text(workload.name_space)},
-          {"container", text(workload.container)},
-          {"gpu_instance", number(workload.gpu_instance)}};
-}
-
-json::object instance_json(const MigInstance& instance) {
-  json::object activity;
-  for (const auto& [field, value] : instance.activity) activity[info(field).name] = number(value);
-  return {{"index", number(instance.index)},
-          {"gpu_instance", number(instance.gpu_instance)},
-          {"compute_instance", number(instance.compute_instance)},
-          {"profile", text(instance.profile)},
-          {"uuid", text(instance.uuid)},
-          {"memory_used_mib", number(instance.memory_used_mib)},
-          {"memory_total_mib", number(instance.memory_total_mib)},
-          {"readings", std::move(activity)}};
-}
-
-json::object link_json(const std::pair<const unsigned, NvLink>& entry) {
-  const NvLink& link = entry.second;
-  return {{"link", entry.first},
-          {"active", link.active ? json::value(*link.active) : json::value()},
-          {"gigabytes_per_second", number(link.gigabytes_per_second)},
-          {"replay_errors", number(link.replay_errors)},
-          {"recovery_errors", number(link.recovery_errors)},
-          {"crc_errors", number(link.crc_errors)}};
-}
-
-// Why a field that nobody asked for is missing from a GPU that could not be read.
-Missing reason_of(const Outage& outage) {
-  using enum Outage::Kind;
-  if (outage.kind == no_permission) return Missing::no_permission;
-  return outage.kind == lost || outage.kind == no_handle || outage.kind == off_bus || outage.kind == not_in_driver
-             ? Missing::lost
-             : Missing::failed;
-}
-
-void add_readings(const Gpu& gpu, json::object& result) {
-  json::object readings;
-  json::object states;
-  json::object missing;
-  for (const FieldInfo& field : all_fields()) {
-    const Reading& reading = gpu.reading(field.field);
-    if (!reading.value) {
-      missing[field.name] =
-          name(gpu.outage && reading.missing == Missing::not_reported ? reason_of(*gpu.outage) : reading.missing);
-    } else if (field.kind == FieldKind::number) {
-      readings[field.name] = number(reading.value);
-    } else {
-      states[field.name] = field.kind == FieldKind::flag ? json::value(*reading.value != 0)
-                                                         : text(format_value(field.field, *reading.value));
-    }
-  }
-  result["readings"] = std::move(readings);
-  result["states"] = std::move(states);
-  result["missing"] = std::move(missing);
-}
-
-json::object gpu_json(const engine::NodeReport& report, const Gpu& gpu) {
-  const engine::Verdict verdict = verdict_of(report, gpu);
-  json::object result = id_json(gpu.id);
-  result.insert({{"model", text(gpu.model)},
-                 {"serial", text(gpu.serial)},
-                 {"vbios", text(gpu.vbios)},
-                 {"minor_number", number(gpu.minor_number)},
-                 {"status", name(verdict.status)},
-                 {"action", name(verdict.action)}});
-  add_readings(gpu, result);
-  result["processes"] = array_of(gpu.processes, process_json);
-  result["workloads"] = array_of(gpu.workloads, workload_json);
-  result["mig_instances"] = array_of(gpu.mig_instances, instance_json);
-  result["nvlinks"] = array_of(gpu.nvlinks, link_json);
-  return result;
-}
-
-json::object evidence_json(const Evidence& evidence) {
-  return {{"source", text(evidence.source)},
-          {"line", line_number(evidence.line)},
-          {"text", text(evidence.text)},
-          {"time", text(evidence.time)}};
-}
-
-json::object finding_json(const Finding& finding) {
-  const auto step = [](const Step& next) {
-    return text(next.command.empty() ? next.text : next.text + ": " + next.command);
-  };
-  const std::optional<Life>& life = finding.life;
-  return {{"rule", text(finding.rule)},
-          {"code", text(finding.code)},
-          {"severity", name(finding.severity)},
-          {"action", name(finding.action)},
-          {"active", finding.active},
-          {"count", finding.count},
-          {"gpu", finding.gpu ? json::value(id_json(*finding.gpu)) : json::value()},
-          {"summary", text(headline(finding))},
-          {"notes", array_of(finding.notes, text)},
-          {"next_steps", array_of(finding.steps, step)},
-          {"evidence", array_of(finding.evidence, evidence_json)},
-          {"processes", array_of(finding.processes, process_json)},
-          {"workloads", array_of(finding.workloads, workload_json)},
-          {"gpu_instance", number(finding.gpu_instance)},
-          {"id", life ? json::value(life->id) : json::value()},
-          {"boot", text(life ? life->boot : "")},
-          {"revision", life ? json::value(life->revision) : json::value()},
-          {"opened", text(life ? utc_text(life->opened) : "")},
-          {"closed", text(life && life->closed ? utc_text(*life->closed) : "")},
-          {"closed_because", text(life ? life->closed_because : "")}};
-}
-
 json::object node_json(const engine::NodeReport& report) {
   const engine::Verdict verdict = verdict_of(report);
-  const auto gap = [](const NotChecked& entry) {
-    return json::object{{"rule", text(entry.rule)}, {"why", text(entry.why)}, {"how", text(entry.how)}};
-  };
   return {{"name", text(report.node.name)},
           {"driver", text(report.node.driver)},
           {"status", name(verdict.status)},
           {"action", name(verdict.action)},
-          {"gpus", array_of(report.node.gpus, [&](const Gpu& gpu) { return gpu_json(report, gpu); })},
+          {"gpus", array_of(report.node.gpus, [&](const Gpu& gpu) { return gpu_json(gpu, verdict_of(report, gpu)); })},
           {"findings", array_of(report.findings, finding_json)},
-          {"not_checked", array_of(report.not_checked, gap)}};
+          {"not_checked", array_of(report.not_checked, gap_json)}};
 }
 
 json::object problem_json(const InputProblem& problem) {

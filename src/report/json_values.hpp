@@ -25,6 +25,8 @@ inline json::value number(std::optional<double> value) {
   return whole ? json::value(static_cast<int64_t>(*value)) : json::value(std::round(*value * 1e6) / 1e6);
 }
 
+inline json::value line_number(uint64_t line) { return line == 0 ? json::value() : json::value(line); }
+
 template <typename Items, typename Convert>
 json::array array_of(const Items& items, Convert convert) {
   json::array result;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "model/text.hpp"
 
@@ -36,6 +38,7 @@ std::vector<std::string> expand_hostlist(std::string_view list) {
     for (std::string& stem : stems) stem += list.substr(0, stop);
     if (stop == list.size() || list[stop] == ',') {
       names.insert(names.end(), stems.begin(), stems.end());
+      if (names.size() > most_names) return {};
       if (stop == list.size()) return names;
       stems = {""};
       list.remove_prefix(stop + 1);
@@ -52,6 +55,31 @@ std::vector<std::string> expand_hostlist(std::string_view list) {
     stems = std::move(longer);
     list.remove_prefix(close + 1);
   }
+}
+
+std::string fold_hostlist(const std::vector<std::string>& names) {
+  // By stem, then by the length and the value of the number at the end.
+  std::map<std::string, std::set<std::pair<size_t, unsigned>>> numbered;
+  std::set<std::string> lists;
+  for (const std::string& name : names) {
+    const size_t stem = name.find_last_not_of("0123456789") + 1;
+    const auto number = to_integer<unsigned>(std::string_view(name).substr(stem));
+    if (number) numbered[name.substr(0, stem)].emplace(name.size() - stem, *number);
+    if (!number) lists.insert(name);
+  }
+  const auto digits = [](const std::pair<size_t, unsigned>& each) {
+    return fmt::format("{:0{}}", each.second, each.first);
+  };
+  for (const auto& [stem, numbers] : numbered) {
+    std::vector<std::string> ranges;
+    for (auto first = numbers.begin(), last = first; first != numbers.end(); first = ++last) {
+      while (std::next(last) != numbers.end() && digits(*std::next(last)) == digits({first->first, last->second + 1}))
+        ++last;
+      ranges.push_back(first == last ? digits(*first) : digits(*first) + '-' + digits(*last));
+    }
+    lists.insert(numbers.size() == 1 ? stem + ranges.front() : fmt::format("{}[{}]", stem, join(ranges, ",")));
+  }
+  return join({lists.begin(), lists.end()}, ",");
 }
 
 std::optional<std::vector<unsigned>> expand_numbers(std::string_view list) {

@@ -10,6 +10,9 @@ namespace gpuvigil::slurm {
 // "n[08-10,12],login" as its names. Empty if it is malformed, or has more than 65,536.
 std::vector<std::string> expand_hostlist(std::string_view list);
 
+// The reverse, in order, with each name once.
+std::string fold_hostlist(const std::vector<std::string>& names);
+
 // "0-2,5" as its numbers. None if it is malformed.
 std::optional<std::vector<unsigned>> expand_numbers(std::string_view list);
 

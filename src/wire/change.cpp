@@ -72,6 +72,12 @@ const FieldNumbers& own_field_numbers() {
   return numbers;
 }
 
+FieldNumbers numbers_for(const google::protobuf::RepeatedPtrField<std::string>& names) {
+  FieldNumbers numbers;
+  for (const std::string& name : names) numbers.push_back(find_field(name));
+  return numbers;
+}
+
 void write_change(const Gpu& now, Gpu& known, pb::GpuChange& out) {
   if (catch_up(labels_of(known), labels_of(now))) map(Write{}, now, *out.mutable_labels());
   if (catch_up(std::tie(known.processes, known.workloads), std::tie(now.processes, now.workloads)))

@@ -167,6 +167,7 @@ MAPPING(Finding, Finding) {
 // Our field for each of a writer's numbers; none for one that we lack.
 using FieldNumbers = std::vector<std::optional<Field>>;
 const FieldNumbers& own_field_numbers();
+FieldNumbers numbers_for(const google::protobuf::RepeatedPtrField<std::string>& names);
 
 // Writes how `now` differs from `known`, and makes `known` equal to it.
 void write_change(const Gpu& now, Gpu& known, pb::GpuChange& out);

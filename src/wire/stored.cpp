@@ -25,6 +25,7 @@ MAPPING(LogCursor, LogCursor) {
 }
 MAPPING(XidCount, XidCount) { PART(pci) VALUE(code) VALUE(count) }
 MAPPING(Logbook, Logbook) { PART(cursor) LIST(events) LIST(named) LIST(counts) LIST(gpus) VALUE(released_until) }
+MAPPING(Unsent, Unsent) { PART(finding) VALUE(boot) VALUE(opened_uptime) VALUE(closed_uptime) }
 // clang-format on
 
 namespace {
@@ -81,6 +82,9 @@ class Reader {
       const auto lives = [](const Finding& finding) { return finding.life.has_value(); };
       if (!std::ranges::all_of(history.open, lives) || !std::ranges::all_of(history.closed, lives)) return damaged();
       into_.history = std::move(history);
+      into_.unsent.clear();
+      for (const pb::Unsent& entry : record.unsent()) map(Read{}, into_.unsent.emplace_back(), entry);
+      if (!std::ranges::all_of(into_.unsent, lives, &Unsent::finding)) return damaged();
     }
     if (record.has_whole()) into_.node.emplace();
     if (record.has_whole() || record.has_frame()) {
@@ -97,11 +101,7 @@ class Reader {
       return fail(fmt::format("it has format {}, and this version reads up to {}. Use a newer gpuvigil",
                               header.format(), stored_format));
     }
-    numbers_.clear();
-    for (const std::string& name : header.fields()) {
-      const auto row = std::ranges::find(all_fields(), name, &FieldInfo::name);
-      numbers_.push_back(row == all_fields().end() ? std::nullopt : std::optional(row->field));
-    }
+    numbers_ = numbers_for(header.fields());
     return {};
   }
 
@@ -123,8 +123,9 @@ std::string begin_stored() {
   return bytes;
 }
 
-void append_history(std::string& bytes, const History& history) {
+void append_history(std::string& bytes, const History& history, const std::vector<Unsent>& unsent) {
   pb::Record record;
+  for (const Unsent& entry : unsent) map(Write{}, entry, *record.add_unsent());
   map(Write{}, history, *record.mutable_history());
   append_framed(bytes, record);
 }

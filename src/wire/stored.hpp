@@ -8,6 +8,7 @@
 
 #include "model/error.hpp"
 #include "model/history.hpp"
+#include "model/uplink.hpp"
 
 // State files and recordings: a mark, a header, records, and an end. Each `append` adds one record to `bytes`.
 namespace gpuvigil::wire {
@@ -17,7 +18,7 @@ inline constexpr unsigned stored_format = 1;
 
 // The mark and the header.
 std::string begin_stored();
-void append_history(std::string& bytes, const History& history);
+void append_history(std::string& bytes, const History& history, const std::vector<Unsent>& unsent = {});
 void append_logbook(std::string& bytes, const Logbook& logbook);
 void append_settings(std::string& bytes, std::string_view toml);
 void append_end(std::string& bytes);
@@ -31,6 +32,7 @@ void append_whole_frame(std::string& bytes, const Observation& now, Observation&
 // What a reader has by now.
 struct Stored {
   std::optional<History> history;
+  std::vector<Unsent> unsent;
   Logbook logbook;
   std::string settings;
   std::optional<Observation> node;

@@ -1,0 +1,716 @@
+openapi: 3.1.0
+info:
+  title: gpuvigil hub
+  version: "1"
+  description: >-
+    Every call needs a token. `x-role` says whose: `viewer` is any viewer or admin, `fleet-viewer` one who is not
+    limited to projects. What is not known is null. Every JSON answer has `"schema": 1`. Later releases add members, and
+    rename or remove none. An unknown parameter is refused.
+servers:
+  - url: http://127.0.0.1:9470
+security:
+  - token: []
+paths:
+  /api/v1:
+    get:
+      operationId: listRoutes
+      summary: These routes
+      x-role: viewer
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Routes"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/openapi.yaml:
+    get:
+      operationId: getOpenApi
+      summary: This file
+      x-role: viewer
+      responses:
+        "200": {description: Done, content: {application/yaml: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/fleet:
+    get:
+      operationId: getFleet
+      summary: Counts for the fleet and for each cluster
+      x-role: viewer
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Fleet"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/nodes:
+    get:
+      operationId: listNodes
+      summary: Nodes, by cluster and name
+      x-role: viewer
+      parameters:
+        - {$ref: "#/components/parameters/cluster"}
+        - {$ref: "#/components/parameters/node"}
+        - {$ref: "#/components/parameters/status"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/after"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/NodePage"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/nodes/{cluster}/{name}:
+    get:
+      operationId: getNode
+      summary: A node with every reading and its active findings
+      x-role: viewer
+      parameters:
+        - {$ref: "#/components/parameters/nodeCluster"}
+        - {$ref: "#/components/parameters/nodeName"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/NodeDetails"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: forgetNode
+      summary: Forget a node. Its findings close, its credential ends, and its name can join again
+      x-role: admin
+      parameters:
+        - {$ref: "#/components/parameters/nodeCluster"}
+        - {$ref: "#/components/parameters/nodeName"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Node"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/gpus:
+    get:
+      operationId: listGpus
+      summary: GPUs, by node
+      x-role: viewer
+      parameters:
+        - {$ref: "#/components/parameters/cluster"}
+        - {$ref: "#/components/parameters/node"}
+        - {$ref: "#/components/parameters/status"}
+        - {name: model, in: query, description: "A part of its name, in any case", schema: {type: string}}
+        - {$ref: "#/components/parameters/job"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/after"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/GpuPage"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/gpus/{uuid}:
+    get:
+      operationId: getGpu
+      summary: A GPU with every reading and the nodes that it has been in
+      x-role: viewer
+      parameters:
+        - {name: uuid, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/GpuRecord"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/workloads:
+    get:
+      operationId: listWorkloads
+      summary: Jobs and pods, newest first
+      x-role: viewer
+      parameters:
+        - {name: state, in: query, description: "running unless given", schema: {enum: [running, ended, all]}}
+        - {$ref: "#/components/parameters/cluster"}
+        - {$ref: "#/components/parameters/node"}
+        - {$ref: "#/components/parameters/gpu"}
+        - {$ref: "#/components/parameters/job"}
+        - {name: user, in: query, description: "A Slurm user", schema: {type: string}}
+        - {name: account, in: query, description: "A Slurm account", schema: {type: string}}
+        - {name: namespace, in: query, description: "A Kubernetes namespace", schema: {type: string}}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/after"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/WorkloadPage"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/workloads/{id}:
+    get:
+      operationId: getWorkload
+      summary: A job or pod with its GPUs
+      x-role: viewer
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/WorkloadDetails"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/findings:
+    get:
+      operationId: listFindings
+      summary: Findings, newest first
+      x-role: viewer
+      parameters:
+        - {name: state, in: query, description: "active unless given. closed has cleared ones too", schema: {enum: [active, closed, all]}}
+        - {$ref: "#/components/parameters/cluster"}
+        - {$ref: "#/components/parameters/node"}
+        - {$ref: "#/components/parameters/gpu"}
+        - {$ref: "#/components/parameters/job"}
+        - {name: severity, in: query, description: "Any of info, warning and critical, between commas", schema: {type: string}}
+        - {name: rule, in: query, description: "A rule's name", schema: {type: string}}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/after"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/FindingPage"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/findings/{id}:
+    get:
+      operationId: getFinding
+      summary: A finding
+      x-role: viewer
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/findings/{id}/acknowledge:
+    post:
+      operationId: acknowledge
+      summary: Stop repeated notices, until it worsens
+      x-role: admin
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Comment"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: unacknowledge
+      summary: Take that back
+      x-role: admin
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Comment"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/findings/{id}/silence:
+    post:
+      operationId: silence
+      summary: Send no notice of it for a time
+      x-role: admin
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Silence"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: unsilence
+      summary: Take that back
+      x-role: admin
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Comment"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/findings/{id}/clear:
+    post:
+      operationId: clear
+      summary: Take it out of the status, until it repeats or worsens
+      x-role: admin
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Comment"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: unclear
+      summary: Take that back
+      x-role: admin
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Comment"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/history:
+    get:
+      operationId: getHistory
+      summary: One GPU's history, on whichever nodes it was
+      x-role: viewer
+      parameters:
+        - {name: gpu, in: query, required: true, description: "Its UUID", schema: {type: string}}
+        - {name: from, in: query, description: "A time, as for since. An hour before to, unless given", schema: {type: string}}
+        - {name: to, in: query, description: "Now, unless given", schema: {type: string}}
+        - {name: step, in: query, description: "Seconds, or a duration such as 5m. At most 10,000 points", schema: {type: string}}
+        - {name: fields, in: query, description: "Names, between commas. All, unless given", schema: {type: string}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/events:
+    get:
+      operationId: streamEvents
+      summary: Server-sent events. `fleet` comes first with the counts, then each `finding` and `node` as it changes
+      x-role: viewer
+      parameters:
+        - {name: kind, in: query, description: "Only finding, or only node", schema: {type: string}}
+        - {$ref: "#/components/parameters/cluster"}
+        - {$ref: "#/components/parameters/node"}
+      responses:
+        "200": {description: Done, content: {text/event-stream: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/hub:
+    get:
+      operationId: getHub
+      summary: How the hub itself is doing
+      x-role: fleet-viewer
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Hub"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/audit:
+    get:
+      operationId: listAudit
+      summary: Who did what, newest first
+      x-role: admin
+      parameters:
+        - {name: what, in: query, description: "Only this kind of act", schema: {type: string}}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/after"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/AuditPage"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/alerts/test:
+    post:
+      operationId: testAlerts
+      summary: Send a test notice
+      x-role: admin
+      parameters:
+        - {name: route, in: query, description: "Its name. All, unless given", schema: {type: string}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/AlertTest"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/agent/join:
+    post:
+      operationId: join
+      summary: Trade a join token for a node's credential. See protocol.md
+      x-role: join
+      requestBody: {required: true, content: {application/x-protobuf: {}}}
+      responses:
+        "200": {description: Done, content: {application/x-protobuf: {schema: {}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/agent/report:
+    post:
+      operationId: report
+      summary: A node's report. See protocol.md
+      x-role: node
+      requestBody: {required: true, content: {application/x-protobuf: {}}}
+      responses:
+        "200": {description: Done, content: {application/x-protobuf: {schema: {}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  responses:
+    Refusal:
+      description: >-
+        400 malformed, 401 no good token, 403 not this role's, 404 no such thing or not this project's, 405 another
+        method, 409 a conflict, 413 or 431 too large, 429 too often, 503 too busy, 507 the database cannot be written.
+        The last three have Retry-After.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+  parameters:
+    id: {name: id, in: path, required: true, schema: {type: integer}}
+    nodeCluster: {name: cluster, in: path, required: true, schema: {type: string}}
+    nodeName: {name: name, in: path, required: true, schema: {type: string}}
+    cluster: {name: cluster, in: query, description: "A cluster's name", schema: {type: string}}
+    node: {name: node, in: query, description: "A Slurm host list, such as gpu-[01-16,20]", schema: {type: string}}
+    status: {name: status, in: query, description: "Any of ok, unknown, warning and critical, between commas", schema: {type: string}}
+    gpu: {name: gpu, in: query, description: "A GPU's UUID", schema: {type: string}}
+    job: {name: job, in: query, description: "A job's id or a pod's name", schema: {type: string}}
+    since: {name: since, in: query, description: "Leaves out what ended before: 2026-03-01T09:30:00Z, a Unix time, or how long ago, as -2h", schema: {type: string}}
+    limit: {name: limit, in: query, description: "The size of a page", schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+    after: {name: after, in: query, description: "The next of the page before", schema: {type: string}}
+  schemas:
+    Text: {type: [string, "null"]}
+    Number: {type: [number, "null"]}
+    Time: {type: [string, "null"], format: date-time, description: "In UTC, by the hub's clock"}
+    Status: {enum: [ok, unknown, warning, critical]}
+    Action: {enum: [none, watch, restart-app, inspect, reset-gpu, reboot-node, replace-gpu]}
+    Readings: {type: object, additionalProperties: {type: number}}
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error: {type: string}
+    Routes:
+      type: object
+      required: [routes]
+      properties:
+        routes: {type: array, items: {$ref: "#/components/schemas/Route"}}
+    Route:
+      type: object
+      required: [method, path, role, parameters]
+      properties:
+        method: {type: string}
+        path: {type: string}
+        role: {type: string}
+        parameters: {type: array, items: {type: string}}
+    ByStatus:
+      type: object
+      required: [critical, warning, unknown, ok]
+      properties:
+        critical: {type: integer}
+        warning: {type: integer}
+        unknown: {type: integer}
+        ok: {type: integer}
+    BySeverity:
+      description: Active findings
+      type: object
+      required: [critical, warning, info]
+      properties:
+        critical: {type: integer}
+        warning: {type: integer}
+        info: {type: integer}
+    Counts:
+      type: object
+      required: [status, nodes, gpus, gpus_in_use, silent_nodes, simulated_nodes, simulated, nodes_by_status,
+        gpus_by_status, findings]
+      properties:
+        status: {$ref: "#/components/schemas/Status", description: "Of the worst node, and unknown with none"}
+        nodes: {type: integer}
+        gpus: {type: integer}
+        gpus_in_use: {type: integer, description: "Held by a job or a pod"}
+        silent_nodes: {type: integer}
+        simulated_nodes: {type: integer}
+        simulated: {type: boolean, description: "Some node is"}
+        nodes_by_status: {$ref: "#/components/schemas/ByStatus"}
+        gpus_by_status: {$ref: "#/components/schemas/ByStatus"}
+        findings: {$ref: "#/components/schemas/BySeverity"}
+    Cluster:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Counts"}]
+      required: [name]
+      properties:
+        name: {type: string}
+    Fleet:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Counts"}]
+      required: [time, clusters, problems]
+      properties:
+        time: {$ref: "#/components/schemas/Time"}
+        clusters: {type: array, items: {$ref: "#/components/schemas/Cluster"}}
+        problems: {type: array, items: {type: string}, description: "The hub's own"}
+    Page:
+      type: object
+      required: [next]
+      properties:
+        next: {$ref: "#/components/schemas/Text", description: "Null on the last page"}
+    Node:
+      type: object
+      required: [cluster, name, status, action, simulated, last_seen, joined, driver, agent_version, models,
+        gpu_count, gpus_in_use, gpus_by_status, findings_by_severity, findings_dropped, clock_error_seconds, problem,
+        contact, source]
+      properties:
+        cluster: {type: string}
+        name: {type: string}
+        status: {$ref: "#/components/schemas/Status"}
+        action: {$ref: "#/components/schemas/Action"}
+        simulated: {type: boolean}
+        last_seen: {$ref: "#/components/schemas/Time"}
+        joined: {$ref: "#/components/schemas/Time"}
+        driver: {$ref: "#/components/schemas/Text"}
+        agent_version: {$ref: "#/components/schemas/Text"}
+        models: {type: array, items: {type: string}}
+        gpu_count: {type: integer}
+        gpus_in_use: {type: integer}
+        gpus_by_status: {$ref: "#/components/schemas/ByStatus"}
+        findings_by_severity: {$ref: "#/components/schemas/BySeverity"}
+        findings_dropped: {type: integer, description: "From its full spool, since its agent started"}
+        clock_error_seconds: {$ref: "#/components/schemas/Number", description: "How far it is ahead of the hub"}
+        problem: {$ref: "#/components/schemas/Text"}
+        contact: {enum: [awaited, live, silent, forgotten]}
+        source: {enum: [agent, exporter]}
+    NodePage:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Page"}]
+      required: [nodes, total]
+      properties:
+        nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        total: {type: integer}
+    NodeDetails:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Node"}]
+      required: [gpus, findings, not_checked]
+      properties:
+        gpus: {type: array, items: {$ref: "#/components/schemas/GpuDetails"}}
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        not_checked: {type: array, items: {$ref: "#/components/schemas/NotChecked"}}
+    NotChecked:
+      type: object
+      required: [rule, why, how]
+      properties:
+        rule: {type: string}
+        why: {$ref: "#/components/schemas/Text"}
+        how: {$ref: "#/components/schemas/Text"}
+    GpuId:
+      type: object
+      required: [index, uuid, pci]
+      properties:
+        index: {$ref: "#/components/schemas/Number"}
+        uuid: {$ref: "#/components/schemas/Text"}
+        pci: {$ref: "#/components/schemas/Text"}
+    Gpu:
+      type: object
+      allOf: [{$ref: "#/components/schemas/GpuId"}]
+      required: [cluster, node, model, serial, status, action, simulated, stale, readings, workloads]
+      properties:
+        cluster: {$ref: "#/components/schemas/Text"}
+        node: {$ref: "#/components/schemas/Text", description: "Null for a GPU that is in no node now"}
+        model: {$ref: "#/components/schemas/Text"}
+        serial: {$ref: "#/components/schemas/Text"}
+        status: {$ref: "#/components/schemas/Status"}
+        action: {$ref: "#/components/schemas/Action"}
+        simulated: {type: boolean}
+        stale: {type: boolean, description: "It is not being read, so it has no readings"}
+        readings: {$ref: "#/components/schemas/Readings", description: "Medians of the last summary"}
+        workloads: {type: array, items: {$ref: "#/components/schemas/Holder"}}
+    GpuPage:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Page"}]
+      required: [gpus, total]
+      properties:
+        gpus: {type: array, items: {$ref: "#/components/schemas/Gpu"}}
+        total: {type: integer}
+    GpuDetails:
+      description: As json.md describes a GPU. What a summary lacks is up to a minute old
+      type: object
+      allOf: [{$ref: "#/components/schemas/Gpu"}]
+      required: [vbios, minor_number, processes, states, missing, mig_instances, nvlinks]
+      properties:
+        vbios: {$ref: "#/components/schemas/Text"}
+        minor_number: {$ref: "#/components/schemas/Number"}
+        processes: {type: array, items: {$ref: "#/components/schemas/Process"}}
+        states: {type: object, additionalProperties: {type: [boolean, string]}}
+        missing: {type: object, additionalProperties: {enum: [not-reported, unsupported, no-permission, stale, failed, lost]}}
+        mig_instances: {type: array, items: {type: object}}
+        nvlinks: {type: array, items: {type: object}}
+    GpuRecord:
+      type: object
+      allOf: [{$ref: "#/components/schemas/GpuDetails"}]
+      required: [placements]
+      properties:
+        placements: {type: array, items: {$ref: "#/components/schemas/Placement"}}
+    Placement:
+      type: object
+      required: [cluster, node, pci, began, ended]
+      properties:
+        cluster: {type: string}
+        node: {type: string}
+        pci: {$ref: "#/components/schemas/Text"}
+        began: {$ref: "#/components/schemas/Time"}
+        ended: {$ref: "#/components/schemas/Time"}
+    Process:
+      type: object
+      required: [pid, name, memory_mib, gpu_instance, user, command, container_id]
+      properties:
+        pid: {$ref: "#/components/schemas/Number"}
+        name: {$ref: "#/components/schemas/Text"}
+        memory_mib: {$ref: "#/components/schemas/Number"}
+        gpu_instance: {$ref: "#/components/schemas/Number"}
+        user: {$ref: "#/components/schemas/Text"}
+        command: {$ref: "#/components/schemas/Text"}
+        container_id: {$ref: "#/components/schemas/Text"}
+    WorkloadName:
+      type: object
+      required: [job, user, account, partition, pod, namespace, scheduler]
+      properties:
+        job: {$ref: "#/components/schemas/Text"}
+        user: {$ref: "#/components/schemas/Text"}
+        account: {$ref: "#/components/schemas/Text"}
+        partition: {$ref: "#/components/schemas/Text"}
+        pod: {$ref: "#/components/schemas/Text"}
+        namespace: {$ref: "#/components/schemas/Text"}
+        scheduler: {enum: [slurm, kubernetes]}
+    Holder:
+      type: object
+      allOf: [{$ref: "#/components/schemas/WorkloadName"}]
+      required: [container, gpu_instance]
+      properties:
+        container: {$ref: "#/components/schemas/Text"}
+        gpu_instance: {$ref: "#/components/schemas/Number"}
+    Workload:
+      type: object
+      allOf: [{$ref: "#/components/schemas/WorkloadName"}]
+      required: [id, cluster, simulated, status, began, ended, nodes, node_count, gpu_count]
+      properties:
+        id: {type: integer}
+        cluster: {type: string}
+        simulated: {type: boolean}
+        status: {anyOf: [{$ref: "#/components/schemas/Status"}, {type: "null"}], description: "Of its worst GPU or finding, while it runs"}
+        began: {$ref: "#/components/schemas/Time", description: "When the hub first saw it"}
+        ended: {$ref: "#/components/schemas/Time"}
+        nodes: {type: string, description: "A Slurm host list"}
+        node_count: {type: integer}
+        gpu_count: {type: integer}
+    WorkloadPage:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Page"}]
+      required: [workloads]
+      properties:
+        workloads: {type: array, items: {$ref: "#/components/schemas/Workload"}}
+    WorkloadDetails:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Workload"}]
+      required: [gpus]
+      properties:
+        gpus: {type: array, items: {$ref: "#/components/schemas/Holding"}}
+    Holding:
+      type: object
+      required: [node, uuid, index, gpu_instance, began, ended]
+      properties:
+        node: {type: string}
+        uuid: {$ref: "#/components/schemas/Text"}
+        index: {$ref: "#/components/schemas/Number"}
+        gpu_instance: {$ref: "#/components/schemas/Number"}
+        began: {$ref: "#/components/schemas/Time"}
+        ended: {$ref: "#/components/schemas/Time"}
+    Finding:
+      type: object
+      required: [id, id_on_node, cluster, node, simulated, rule, code, action, active, count, gpu, gpu_instance,
+        summary, notes, next_steps, evidence, processes, workloads, boot, revision, opened, closed, closed_because,
+        acknowledged, silenced, cleared, comment, severity]
+      properties:
+        id: {type: integer}
+        id_on_node: {$ref: "#/components/schemas/Number", description: "Null for a finding of the hub's own"}
+        cluster: {type: string}
+        node: {type: string}
+        simulated: {type: boolean}
+        rule: {type: string}
+        code: {$ref: "#/components/schemas/Text"}
+        action: {$ref: "#/components/schemas/Action"}
+        active: {type: boolean, description: "Neither closed nor cleared"}
+        count: {type: integer}
+        gpu: {anyOf: [{$ref: "#/components/schemas/GpuId"}, {type: "null"}]}
+        gpu_instance: {$ref: "#/components/schemas/Number"}
+        summary: {type: string}
+        notes: {type: array, items: {$ref: "#/components/schemas/Text"}}
+        next_steps: {type: array, items: {$ref: "#/components/schemas/Text"}}
+        evidence: {type: array, items: {$ref: "#/components/schemas/Evidence"}}
+        processes: {type: array, items: {$ref: "#/components/schemas/Process"}}
+        workloads: {type: array, items: {$ref: "#/components/schemas/Holder"}}
+        boot: {$ref: "#/components/schemas/Text"}
+        revision: {$ref: "#/components/schemas/Number"}
+        opened: {$ref: "#/components/schemas/Time"}
+        closed: {$ref: "#/components/schemas/Time"}
+        closed_because: {$ref: "#/components/schemas/Text"}
+        acknowledged: {anyOf: [{$ref: "#/components/schemas/Mark"}, {type: "null"}]}
+        silenced: {anyOf: [{$ref: "#/components/schemas/Silenced"}, {type: "null"}]}
+        cleared: {anyOf: [{$ref: "#/components/schemas/Mark"}, {type: "null"}]}
+        comment: {$ref: "#/components/schemas/Text"}
+        severity: {enum: [info, warning, critical]}
+    FindingPage:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Page"}]
+      required: [findings]
+      properties:
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+    Evidence:
+      type: object
+      required: [source, line, text, time]
+      properties:
+        source: {$ref: "#/components/schemas/Text"}
+        line: {$ref: "#/components/schemas/Number"}
+        text: {$ref: "#/components/schemas/Text"}
+        time: {$ref: "#/components/schemas/Text"}
+    Mark:
+      type: object
+      required: [time, by]
+      properties:
+        time: {$ref: "#/components/schemas/Time"}
+        by: {type: string}
+    Silenced:
+      type: object
+      required: [until, by]
+      properties:
+        until: {$ref: "#/components/schemas/Time"}
+        by: {type: string}
+    Comment:
+      type: object
+      properties:
+        comment: {type: string}
+    Silence:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Comment"}]
+      required: [seconds]
+      properties:
+        seconds: {type: number, exclusiveMinimum: 0, maximum: 31622400}
+    History:
+      type: object
+      required: [gpu, simulated, from, to, step_seconds, times, fields]
+      properties:
+        gpu: {type: string}
+        simulated: {type: boolean}
+        from: {$ref: "#/components/schemas/Time"}
+        to: {$ref: "#/components/schemas/Time"}
+        step_seconds: {type: integer, description: "Longer than asked where only roll-ups are left"}
+        times: {type: array, items: {type: integer}, description: "The Unix time at which each point starts. A gap has none"}
+        clock_event_reasons: {type: array, items: {$ref: "#/components/schemas/Number"}, description: "Each bit that any sample had"}
+        fields: {type: object, additionalProperties: {$ref: "#/components/schemas/Spreads"}}
+    Spreads:
+      description: A value for each of the times
+      type: object
+      required: [median, minimum, maximum]
+      properties:
+        median: {type: array, items: {$ref: "#/components/schemas/Number"}}
+        minimum: {type: array, items: {$ref: "#/components/schemas/Number"}}
+        maximum: {type: array, items: {$ref: "#/components/schemas/Number"}}
+    Hub:
+      type: object
+      required: [version, started, problems, connections, most_connections, reports, scrape_targets, history,
+        alert_routes]
+      properties:
+        version: {type: string}
+        started: {$ref: "#/components/schemas/Time"}
+        problems: {type: array, items: {type: string}}
+        connections: {type: integer}
+        most_connections: {type: integer}
+        reports: {type: integer}
+        scrape_targets: {type: integer}
+        history: {$ref: "#/components/schemas/HistoryFigures"}
+        alert_routes: {type: array, items: {$ref: "#/components/schemas/RouteHealth"}}
+    HistoryFigures:
+      description: The bytes on disk now. The others count from the hub's start
+      type: object
+      required: [bytes, values_written, bytes_written, values_dropped, remote_values_sent, remote_values_dropped,
+        remote_retries]
+      properties:
+        bytes: {type: integer}
+        values_written: {type: integer}
+        bytes_written: {type: integer}
+        values_dropped: {type: integer}
+        remote_values_sent: {type: integer}
+        remote_values_dropped: {type: integer}
+        remote_retries: {type: integer}
+    RouteHealth:
+      type: object
+      required: [name, kind, delivered, failed, problem]
+      properties:
+        name: {type: string}
+        kind: {type: string}
+        delivered: {type: integer}
+        failed: {type: integer}
+        problem: {$ref: "#/components/schemas/Text"}
+    AuditPage:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Page"}]
+      required: [entries]
+      properties:
+        entries: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}
+    AuditEntry:
+      type: object
+      required: [id, time, who, what, subject, detail]
+      properties:
+        id: {type: integer}
+        time: {$ref: "#/components/schemas/Time"}
+        who: {$ref: "#/components/schemas/Text"}
+        what: {type: string}
+        subject: {$ref: "#/components/schemas/Text"}
+        detail: {$ref: "#/components/schemas/Text"}
+    AlertTest:
+      type: object
+      required: [routes]
+      properties:
+        routes: {type: array, items: {$ref: "#/components/schemas/RouteTest"}}
+    RouteTest:
+      type: object
+      required: [name, kind, delivered, problem]
+      properties:
+        name: {type: string}
+        kind: {type: string}
+        delivered: {type: boolean}
+        problem: {$ref: "#/components/schemas/Text"}

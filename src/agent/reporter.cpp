@@ -1,0 +1,84 @@
+#include "agent/reporter.hpp"
+
+#include <fmt/core.h>
+
+#include "model/text.hpp"
+#include "os/random.hpp"
+
+namespace gpuvigil::agent {
+namespace {
+
+// Three lines: the node's name, its secret, and its credential once it has one.
+constexpr const char* identity_name = "hub-credential";
+
+}  // namespace
+
+Reporter::Reporter(net::Loop& loop, const os::Clock& clock, const AgentOptions& options, const Watch& watch,
+                   std::vector<Unsent> unsent, const Say& say, std::function<void()> spool_shrank)
+    : clock_(clock),
+      options_(options),
+      watch_(watch),
+      outbox_({.version = std::string(options.version),
+               .settle_seconds = uplink::Outbox::settle_seconds(watch.config().health) + 2 * options.watch.interval},
+              std::move(unsent)) {
+  load_identity();
+  uplink::Link::Hooks hooks{.joined =
+                                [this, &say](const JoinReply& reply) {
+                                  credential_ = reply.credential;
+                                  save_identity();
+                                  say(fmt::format("joined the hub at {} as {} in the cluster {}",
+                                                  options_.hub->url.origin(), options_.watch.node_name, reply.cluster));
+                                },
+                            .period_ended =
+                                [this] {
+                                  outbox_.add_summary(summariser_.take(), clock_.uptime());
+                                  if (!saving_problem_.empty()) save_identity();
+                                },
+                            .compose = [this]() -> std::optional<HubReport> {
+                              if (!noted_) return std::nullopt;
+                              return outbox_.compose(watch_.node(), watch_.history(), clock_.uptime(),
+                                                     clock_.unix_time());
+                            },
+                            .acknowledged =
+                                [this, spool_shrank = std::move(spool_shrank)](const HubReply& reply) {
+                                  const size_t before = outbox_.unsent().size();
+                                  const bool more = outbox_.acknowledge(reply);
+                                  if (outbox_.unsent().size() < before) spool_shrank();
+                                  return more;
+                                },
+                            .failed =
+                                [this](unsigned status) {
+                                  if (status == 400 || status == 413) outbox_.forget_summaries();
+                                }};
+  link_.emplace(loop, *options.hub, JoinRequest{options.watch.node_name, secret_}, credential_, std::move(hooks));
+}
+
+void Reporter::note(const engine::Changes& changes) {
+  noted_ = true;
+  summariser_.add(watch_.node());
+  if (outbox_.note(watch_.node(), watch_.history(), changes)) link_->send_soon();
+}
+
+// Another node's file, as on a cloned disk, is not used.
+void Reporter::load_identity() {
+  const std::string text = os::read_file(options_.data_dir / identity_name).value_or("");
+  const auto lines = split(text, '\n');
+  if (lines.size() >= 3 && lines[0] == options_.watch.node_name && lines[1].size() >= 32) {
+    secret_ = lines[1];
+    if (is_node_name(lines[2])) credential_ = lines[2];
+    return;
+  }
+  secret_ = hex(os::random_bytes(32));
+  save_identity();
+}
+
+void Reporter::save_identity() {
+  const auto path = options_.data_dir / identity_name;
+  const auto saved =
+      os::replace_file(path, fmt::format("{}\n{}\n{}\n", options_.watch.node_name, secret_, credential_), 0600);
+  saving_problem_ = saved ? ""
+                          : fmt::format("{} cannot be written ({}), so after a restart the hub will not know this node",
+                                        path.string(), lower(saved.error().message));
+}
+
+}  // namespace gpuvigil::agent

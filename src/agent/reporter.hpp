@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "agent/options.hpp"
+#include "agent/watch.hpp"
+#include "uplink/link.hpp"
+#include "uplink/outbox.hpp"
+#include "uplink/summariser.hpp"
+
+namespace gpuvigil::agent {
+
+// Tells a hub what the watch sees, and keeps the node's credential in the data directory.
+class Reporter {
+ public:
+  // `spool_shrank` runs when the hub has stored findings. All arguments must outlive it.
+  Reporter(net::Loop& loop, const os::Clock& clock, const AgentOptions& options, const Watch& watch,
+           std::vector<Unsent> unsent, const Say& say, std::function<void()> spool_shrank);
+
+  // After each of the watch's steps.
+  void note(const engine::Changes& changes);
+
+  // To be saved with the history.
+  const std::vector<Unsent>& unsent() const { return outbox_.unsent(); }
+
+  const std::string& problem() const { return link_->problem().empty() ? saving_problem_ : link_->problem(); }
+
+ private:
+  void load_identity();
+  void save_identity();
+
+  const os::Clock& clock_;
+  const AgentOptions& options_;
+  const Watch& watch_;
+  uplink::Summariser summariser_;
+  uplink::Outbox outbox_;
+  std::string secret_;
+  std::string credential_;
+  std::string saving_problem_;
+  bool noted_ = false;
+  std::optional<uplink::Link> link_;
+};
+
+}  // namespace gpuvigil::agent

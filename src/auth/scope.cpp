@@ -1,0 +1,54 @@
+#include "auth/scope.hpp"
+
+#include <algorithm>
+
+#include "store/conditions.hpp"
+
+namespace gpuvigil::auth {
+
+Scope::Scope(const std::vector<std::string>& names, const Projects& projects) {
+  if (names.empty()) return;
+  owners_.emplace();
+  for (const auto& [name, project] : projects) {
+    if (std::ranges::count(names, name) == 0) continue;
+    const auto add = [&](const std::string& owner, const std::vector<std::string>& clusters) {
+      if (clusters.empty()) owners_->insert(owner);
+      for (const std::string& cluster : clusters) owners_->insert(std::string(cluster).append("/").append(owner));
+    };
+    for (const std::string& account : project.accounts) add(store::owner_of({.account = account}), project.clusters);
+    for (const std::string& space : project.namespaces)
+      add(store::owner_of({.kind = Workload::Kind::pod, .name_space = space}), project.clusters);
+  }
+}
+
+bool Scope::covers(const std::string& cluster, const Workload& workload) const {
+  if (!owners_) return true;
+  const std::string owner = store::owner_of(workload);
+  return owners_->contains(owner) || owners_->contains(cluster + '/' + owner);
+}
+
+bool Scope::covers_any(const std::string& cluster, const std::vector<Workload>& workloads) const {
+  return !owners_ || std::ranges::any_of(workloads, [&](const Workload& each) { return covers(cluster, each); });
+}
+
+bool Scope::drop_others(const std::string& cluster, std::vector<Workload>& workloads) const {
+  return std::erase_if(workloads, [&](const Workload& each) { return !covers(cluster, each); }) > 0;
+}
+
+// A process does not say whose job it belongs to, so none is shown.
+void Scope::redact(const std::string& cluster, Finding& finding) const {
+  if (whole()) return;
+  finding.processes.clear();
+  if (!drop_others(cluster, finding.workloads)) return;
+  finding.evidence.clear();
+  finding.steps.clear();
+  finding.notes = {"It concerns another project too, so its evidence is not shown."};
+}
+
+void Scope::redact(const std::string& cluster, Gpu& gpu) const {
+  if (whole()) return;
+  gpu.processes.clear();
+  drop_others(cluster, gpu.workloads);
+}
+
+}  // namespace gpuvigil::auth

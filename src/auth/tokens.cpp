@@ -1,0 +1,95 @@
+#include "auth/tokens.hpp"
+
+#include <fmt/core.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+
+#include <algorithm>
+
+#include "model/text.hpp"
+#include "os/random.hpp"
+#include "store/audit.hpp"
+
+namespace gpuvigil::auth {
+namespace {
+
+std::vector<Token> read_where(store::Database& database, std::string_view test,
+                              const std::vector<sqlite::Value>& values) {
+  std::vector<Token> tokens;
+  for (auto row = database.query(
+           std::string("SELECT id, role, name, cluster, projects, created, expires, revoked FROM tokens ").append(test),
+           values);
+       row.next();) {
+    const auto* role = std::ranges::find(role_names, row.bytes(1));
+    if (role == role_names.end()) continue;
+    const auto projects = words(row.bytes(4));
+    tokens.push_back({row.integer(0),
+                      static_cast<Role>(role - role_names.begin()),
+                      row.text(2),
+                      row.text(3),
+                      {projects.begin(), projects.end()},
+                      row.real(5),
+                      row.maybe_real(6),
+                      row.maybe_real(7)});
+  }
+  return tokens;
+}
+
+}  // namespace
+
+std::string label(const Token& token) {
+  return fmt::format("token {}{}", token.id, token.name.empty() ? "" : " (" + token.name + ")");
+}
+
+std::string lapse_of(const Token& token, double now) {
+  if (token.revoked) return "was revoked at " + utc_text(*token.revoked);
+  return token.expires && *token.expires <= now ? "expired at " + utc_text(*token.expires) : "";
+}
+
+std::string hash_of(std::string_view secret) {
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  SHA256(reinterpret_cast<const unsigned char*>(secret.data()), secret.size(),
+         reinterpret_cast<unsigned char*>(digest.data()));
+  return hex(digest);
+}
+
+std::string basic_password(std::string_view base64) {
+  std::vector<unsigned char> bytes(base64.size() + 1);
+  if (EVP_DecodeBlock(bytes.data(), reinterpret_cast<const unsigned char*>(base64.data()),
+                      static_cast<int>(base64.size())) < 0)
+    return "";
+  const std::string_view pair = reinterpret_cast<const char*>(bytes.data());
+  return pair.contains(':') ? std::string(trim(pair.substr(pair.find(':') + 1))) : "";
+}
+
+std::string create_token(store::Database& database, Token& token, const std::string& who) {
+  std::string secret = "gv_" + hex(os::random_bytes(24));
+  const std::string projects = join(token.projects, " ");
+  database.run("INSERT INTO tokens VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL)",
+               {hash_of(secret), name(token.role), token.name, token.cluster, projects, token.created, token.expires});
+  token.id = database.last_id();
+  store::audit(database, {token.created, who, "create-token", label(token),
+                          std::string(trim(fmt::format("{} {}{}", name(token.role), token.cluster, projects)))});
+  return secret;
+}
+
+std::optional<Token> revoke_token(store::Database& database, int64_t id, const std::string& who, double now) {
+  const bool changed = database.run("UPDATE tokens SET revoked = ? WHERE id = ? AND revoked IS NULL", {now, id}) > 0;
+  const auto tokens = read_where(database, "WHERE id = ?", {id});
+  if (tokens.empty()) return std::nullopt;
+  if (changed) store::audit(database, {now, who, "revoke-token", label(tokens.front())});
+  return tokens.front();
+}
+
+std::optional<Token> find_token(store::Database& database, const std::string& hash) {
+  auto tokens = read_where(database, "WHERE hash = ?", {hash});
+  return tokens.empty() ? std::nullopt : std::optional(std::move(tokens.front()));
+}
+
+std::vector<Token> list_tokens(store::Database& database) { return read_where(database, "ORDER BY id", {}); }
+
+std::string credential_for(std::string_view cluster, std::string_view node, std::string_view secret) {
+  return std::string(credential_prefix) + hash_of(fmt::format("{}/{}/{}", cluster, node, secret));
+}
+
+}  // namespace gpuvigil::auth

@@ -1,0 +1,225 @@
+// The command lines of the hub, its clients and the simulator.
+#include <fmt/core.h>
+
+#include "cli/arguments.hpp"
+#include "sim/faults.hpp"
+
+namespace gpuvigil::cli {
+namespace {
+
+constexpr const char* which_hub = "The hub (http://127.0.0.1:9470). The token is in GPUVIGIL_TOKEN";
+constexpr const char* by_status = "Exit status: 0 ok, 1 warning, 2 critical, 3 unknown or no answer.\n";
+
+using Run = std::function<int(const FleetArguments&)>;
+
+// An inner command's callback runs before its parent's.
+CLI::App& add(CLI::App& parent, Arguments& arguments, const char* name, const char* purpose, const std::string& footer,
+              const Run& run, bool reports = true) {
+  CLI::App& command = add_command(parent, name, purpose, footer, arguments, reports);
+  command.require_subcommand(run ? 0 : 1, 1);
+  command.callback([&arguments, run] {
+    if (!arguments.run) arguments.run = [&arguments, run] { return run(arguments); };
+  });
+  return command;
+}
+
+CLI::Option* add_text(CLI::App& command, const char* name, std::string& into, const char* kind, const char* help) {
+  return command.add_option(name, into, help)->type_name(kind);
+}
+
+CLI::Option* add_words(CLI::App& command, Arguments& arguments, const char* name, const char* help) {
+  return command.add_option(name, arguments.words, help)->type_name("");
+}
+
+CLI::Validator plain_name() {
+  return {
+      [](const std::string& text) { return is_cluster_name(text) ? "" : "it may have only " + std::string(name_rule); },
+      ""};
+}
+
+void add_cluster(CLI::App& command, Arguments& arguments, const char* help) {
+  add_text(command, "--cluster", arguments.cluster, "NAME", help)->check(plain_name());
+}
+
+CLI::App& add_client(CLI::App& parent, Arguments& arguments, const char* name, const char* purpose,
+                     const std::string& footer, const Run& run) {
+  CLI::App& command = add(parent, arguments, name, purpose, footer, run);
+  add_hub_flags(command, arguments, which_hub);
+  return command;
+}
+
+// Each filter is a parameter of the API, the name of its value, and its help.
+CLI::App& add_list(CLI::App& app, Arguments& arguments, const char* name, const char* purpose,
+                   const std::string& footer, const Run& run,
+                   std::initializer_list<std::array<const char*, 3>> filters) {
+  CLI::App& command = add_client(app, arguments, name, purpose, footer, run);
+  add_words(command, arguments, "hosts", "Only these nodes, as a Slurm host list such as gpu-[01-16]");
+  add_cluster(command, arguments, "Only this cluster");
+  for (const auto& [parameter, kind, help] : filters) {
+    const auto note = [&arguments, key = std::string(parameter)](const std::string& value) {
+      arguments.filters.emplace_back(
+          key, key == "since" && !to_double(value) && parse_duration(value) ? '-' + value : value);
+    };
+    command.add_option_function<std::string>(std::string("--") + parameter, note, help)->type_name(kind);
+  }
+  command.add_option("--limit", arguments.limit, "At most this many")
+      ->check(CLI::Range(1, 10'000'000).description(""))
+      ->type_name("N");
+  return command;
+}
+
+void add_hub(CLI::App& app, Arguments& arguments) {
+  CLI::App& hub = add(app, arguments, "hub", "Hold the state and the history of a whole fleet, and serve its API",
+                      "Example: gpuvigil hub --listen :9470 --tls-cert hub.crt --tls-key hub.key", run_hub, false);
+  add_text(hub, "--listen", arguments.listen, "ADDRESS", "Where to listen (127.0.0.1:9470)");
+  add_text(hub, "--tls-cert", arguments.tls_certificate, "FILE", "Serve TLS with this PEM certificate");
+  add_text(hub, "--tls-key", arguments.tls_key, "FILE", "Its key");
+  add_text(hub, "--public-url", arguments.public_url, "URL", "What the links in alerts start with");
+  hub.add_option("--scrape", arguments.scrape, "dcgm-exporters to scrape, such as gpu-[01-16]:9400")
+      ->allow_extra_args(false)
+      ->type_name("TARGETS");
+  hub.add_option("--scrape-file", arguments.scrape_files, "The same from Prometheus's file_sd files")
+      ->allow_extra_args(false)
+      ->type_name("FILE");
+  add_cluster(hub, arguments, "The cluster of the nodes that those two name (default)");
+  CLI::App& backup = add(hub, arguments, "backup", "Copy the hub's data consistently, also while it runs",
+                         "Example: gpuvigil hub backup /backups/monday", run_backup);
+  add_words(backup, arguments, "folder", "A new or empty folder")->required()->expected(1);
+  backup.add_flag("--no-history", arguments.no_history, "Leave the telemetry history out");
+
+  CLI::App& up = add(app, arguments, "up", "Start a hub and an agent on this machine, and print the address to open",
+                     "Example: gpuvigil up --simulate",
+                     [&arguments](const FleetArguments& fleet) { return run_up(fleet, arguments.agent_options()); });
+  up.add_flag("--simulate", arguments.simulate, "Run a small simulated fleet in place of the agent");
+  add_text(up, "--listen", arguments.listen, "ADDRESS", "Where the hub listens (127.0.0.1:9470)");
+  add_machine(up, arguments, "10");
+
+  CLI::App& test = add(
+      add(app, arguments, "alert", "Try the routes of alerts", "", nullptr, false), arguments, "test",
+      "Send a test notice by a route",
+      "Exit status: 0 delivered, 2 not delivered, 3 not tried.\nExample: gpuvigil alert test pager --config hub.toml",
+      run_alert_test);
+  add_words(test, arguments, "route", "Its name. With none, all are tried")->expected(0, 1);
+  add_hub_flags(test, arguments, "Have this hub send it, with an admin's token in GPUVIGIL_TOKEN");
+}
+
+void add_tokens(CLI::App& app, Arguments& arguments) {
+  CLI::App& token = add(app, arguments, "token", "Make, list and revoke the hub's tokens", "", nullptr, false);
+  CLI::App& create = add(token, arguments, "create", "Print a new token, also while the hub runs",
+                         "Example: gpuvigil token create --role join --cluster train --expires 2h", run_token_create);
+  add_text(create, "--role", arguments.role, "ROLE", "admin, viewer, or join for agents")
+      ->required()
+      ->check(CLI::IsMember({"admin", "viewer", "join"}).description(""));
+  add_text(create, "--name", arguments.name, "TEXT", "Whose it is, for the audit trail");
+  add_cluster(create, arguments, "The cluster that a join token's nodes belong to (default)");
+  create.add_option("--project", arguments.projects, "Limit a viewer to these projects of the configuration")
+      ->delimiter(',')
+      ->check(plain_name())
+      ->type_name("NAME");
+  add_text(create, "--expires", arguments.duration, "DURATION",
+           "Such as 12h or 90d (24h for a join token, else never)");
+  add(token, arguments, "list", "List the tokens, without their secrets", "", run_token_list);
+  CLI::App& revoke =
+      add(token, arguments, "revoke", "End a token at once", "Example: gpuvigil token revoke 3", run_token_revoke);
+  add_words(revoke, arguments, "token", "Its id, or the token itself")->required()->expected(1);
+}
+
+void add_findings(CLI::App& app, Arguments& arguments) {
+  CLI::App& findings =
+      add_list(app, arguments, "findings", "List a hub's findings, and act on them",
+               by_status + std::string("Example: gpuvigil findings 'gpu-[01-16]' --severity critical"), run_findings,
+               {{"severity", "LIST", "Only these: info, warning, critical"},
+                {"rule", "NAME", "Only this rule's"},
+                {"gpu", "UUID", "Only this GPU's, on whichever node"},
+                {"job", "NAME", "Only those that hurt this job or pod"},
+                {"since", "TIME", "Also those that closed since, as 2d or 2026-03-01"}});
+  findings.add_flag("--all", arguments.all, "Also closed and cleared ones");
+  const auto ids = CLI::Range(int64_t{1}, INT64_MAX).description("");
+  add_words(add_client(findings, arguments, "show", "Show a finding's evidence and next steps", "", run_show_finding),
+            arguments, "id", "")
+      ->required()
+      ->expected(1)
+      ->check(ids);
+  const auto add_mark = [&](const char* name, const char* purpose, const char* example) -> CLI::App& {
+    CLI::App& command = add_client(findings, arguments, name, purpose, example,
+                                   [name](const FleetArguments& given) { return run_mark_findings(given, name); });
+    add_words(command, arguments, "id", "")->required()->check(ids);
+    add_text(command, "--comment", arguments.comment, "TEXT", "Kept with the finding, and in the audit trail");
+    command.add_flag("--undo", arguments.undo, "Take it back");
+    return command;
+  };
+  add_mark("acknowledge", "Say that someone knows, which stops repeated notices", "Example: gpuvigil findings ack 12")
+      .alias("ack");
+  add_text(add_mark("silence", "Send no notice of it for a time", "Example: gpuvigil findings silence 12 --for 2h"),
+           "--for", arguments.duration, "DURATION", "Such as 30m or 2d");
+  add_mark("clear", "Take it out of the status until it repeats or worsens", "Example: gpuvigil findings clear 12");
+}
+
+void add_views(CLI::App& app, Arguments& arguments) {
+  const std::array status{"status", "LIST", "Only these: ok, unknown, warning, critical"};
+  add_words(add_client(app, arguments, "status", "Show a hub's fleet, and what needs attention first",
+                       by_status + std::string("Example: gpuvigil status --hub https://hub:9470"), run_status),
+            arguments, "hosts", "Show these nodes in its place, as a Slurm host list such as gpu-[01-16]");
+  CLI::App& nodes =
+      add_list(app, arguments, "nodes", "List a hub's nodes",
+               by_status + std::string("Example: gpuvigil nodes --status critical,unknown"), run_nodes, {status});
+  CLI::App& forget = add_client(nodes, arguments, "forget", "Remove nodes, so that they stop alerting or can join anew",
+                                "Example: gpuvigil nodes forget gpu-07", run_forget);
+  add_words(forget, arguments, "hosts", "A Slurm host list")->required();
+  add_cluster(forget, arguments, "Their cluster, if several have such names");
+  add_list(app, arguments, "gpus", "List a hub's GPUs, or with a UUID, show one with its past",
+           by_status + std::string("Example: gpuvigil gpus 'gpu-[01-16]'"), run_gpus,
+           {status,
+            {"model", "TEXT", "Only models with this in their name"},
+            {"job", "NAME", "Only those of this job or pod"}});
+  add_list(app, arguments, "jobs", "List the jobs and pods that hold a hub's GPUs",
+           "Example: gpuvigil jobs --account physics", run_jobs,
+           {{"job", "NAME", "Only this job or pod"},
+            {"user", "NAME", "Only this user's"},
+            {"account", "NAME", "Only this Slurm account's"},
+            {"namespace", "NAME", "Only this namespace's"},
+            {"gpu", "UUID", "Only those on this GPU"},
+            {"since", "TIME", "Also those that ended since, as 2d or 2026-03-01"}})
+      .add_flag("--all", arguments.all, "Also ended ones");
+  add_findings(app, arguments);
+}
+
+void add_sim(CLI::App& app, Arguments& arguments) {
+  CLI::App& sim = add(app, arguments, "sim", "Report simulated nodes of eight GPUs to a hub",
+                      "Example: gpuvigil sim --hub http://127.0.0.1:9470 --nodes 100", run_sim, false);
+  add_hub_flags(sim, arguments, "The hub (http://127.0.0.1:9470). The join token is in GPUVIGIL_TOKEN");
+  sim.add_option("--nodes", arguments.nodes, "How many (16)")
+      ->check(CLI::Range(1, 60'000).description(""))
+      ->type_name("N");
+  sim.add_option("--seed", arguments.seed, "Decides the UUIDs, the jobs and the noise (1)")->type_name("N");
+  add_text(sim, "--prefix", arguments.prefix, "TEXT", "What their names start with (sim-)")->check(plain_name());
+  add_text(sim, "--script", arguments.script, "FILE", "Faults to come, a line for each: 90s sim-003 thermal 2");
+  sim.add_flag("--mixed", arguments.mixed, "H100, A100 and V100 nodes, in place of H100 alone");
+  std::string faults = "Faults:\n";
+  for (const sim::FaultKind& kind : sim::fault_kinds()) faults += fmt::format("  {:15}{}\n", kind.name, kind.meaning);
+  CLI::App& inject = add(sim, arguments, "inject", "Give nodes of a running simulator a fault",
+                         faults + "Example: gpuvigil sim inject sim-003 off-bus 5", run_inject);
+  add_words(inject, arguments, "fault", "NODES FAULT [GPU]")->required();
+}
+
+}  // namespace
+
+void add_hub_flags(CLI::App& command, Arguments& arguments, const char* purpose) {
+  add_text(command, "--hub", arguments.hub.url, "URL", purpose);
+  add_text(command, "--ca-file", arguments.hub.ca_file, "FILE",
+           "Trust this PEM certificate for the hub, in place of the system's");
+  add_text(command, "--token-file", arguments.hub.token_file, "FILE", "Read the token from this file");
+}
+
+void add_fleet_commands(CLI::App& app, Arguments& arguments) {
+  for (const auto& [name, value] :
+       {std::pair("GPUVIGIL_HUB", &arguments.hub.url), {"GPUVIGIL_CA_FILE", &arguments.hub.ca_file}}) {
+    if (const char* given = std::getenv(name)) *value = given;
+  }
+  add_hub(app, arguments);
+  add_tokens(app, arguments);
+  add_views(app, arguments);
+  add_sim(app, arguments);
+}
+
+}  // namespace gpuvigil::cli

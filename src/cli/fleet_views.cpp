@@ -1,0 +1,132 @@
+// gpuvigil status, nodes, gpus, jobs and findings.
+#include <fmt/core.h>
+
+#include <set>
+
+#include "cli/commands.hpp"
+#include "cli/fleet_commands.hpp"
+#include "report/hub_cells.hpp"
+#include "slurm/hostlist.hpp"
+
+namespace gpuvigil::cli {
+namespace {
+
+namespace json = boost::json;
+
+// What a list is of.
+struct Listing {
+  std::string name;
+  std::string (*text)(const json::array&, bool colour);
+  std::string_view none;
+  bool has_states = false;
+};
+
+// Which of the nodes that the command names the hub lacks, so that a misspelt one never passes for a healthy one.
+Result<std::vector<std::string>> unknown_nodes(HubClient& client, const FleetArguments& arguments) {
+  const std::string list = join(arguments.words, ",");
+  if (list.empty() && arguments.cluster.empty()) return {};
+  bool more = false;
+  const auto known =
+      client.list("nodes", {{"node", list}, {"cluster", arguments.cluster}}, list.empty() ? 1 : SIZE_MAX, more);
+  if (!known) return std::unexpected(known.error());
+  if (list.empty())
+    return known->empty() ? std::vector<std::string>{"in the cluster " + arguments.cluster}
+                          : std::vector<std::string>();
+  std::set<std::string> names;
+  for (const std::string& name : slurm::expand_hostlist(list)) names.emplace(trim(name));
+  names.erase("");
+  for (const json::value& node : *known) names.erase(report::member(node, "name"));
+  return std::vector(names.begin(), names.end());
+}
+
+int run_list(const FleetArguments& arguments, const Listing& listing) {
+  const auto client = HubClient::open(arguments.hub);
+  if (!client) return give_up(client.error());
+  const auto unknown = unknown_nodes(**client, arguments);
+  if (!unknown) return give_up(unknown.error());
+  net::Parameters filters = arguments.filters;
+  filters.insert(filters.end(), {{"node", join(arguments.words, ",")}, {"cluster", arguments.cluster}});
+  if (listing.has_states &&
+      (arguments.all || std::ranges::count(filters, "since", &net::Parameters::value_type::first) > 0))
+    filters.emplace_back("state", "all");
+  bool more = false;
+  const size_t most = arguments.limit > 0 ? arguments.limit : arguments.all ? 1000 : SIZE_MAX;
+  const auto found = (*client)->list(listing.name, filters, most, more);
+  if (!found) return give_up(found.error());
+  if (!unknown->empty()) complain("the hub knows no node " + slurm::fold_hostlist(*unknown));
+  if (more) complain(fmt::format("there are more than these {}. Narrow the list, or raise --limit", most));
+  Status worst = unknown->empty() ? Status::ok : Status::unknown;
+  for (const json::value& each : *found) {
+    if (listing.name != "workloads") worst = std::max(worst, report::status_in(each));
+  }
+  json::object result{{"more", more}};
+  result[listing.name] = *found;
+  return print_either(arguments, result,
+                      found->empty() ? std::string(listing.none) + '\n' : listing.text(*found, wants_colour()),
+                      exit_status(worst));
+}
+
+int show_gpu(const FleetArguments& arguments) {
+  const std::string& uuid = arguments.words.front();
+  const auto client = HubClient::open(arguments.hub);
+  if (!client) return give_up(client.error());
+  const auto gpu = (*client)->call("GET", "/gpus/" + net::percent_encoded(uuid));
+  if (!gpu) return give_up(gpu.error());
+  const auto history = (*client)->call("GET", "/history", {{"gpu", uuid}, {"step", "60"}});
+  if (!history) complain(history.error().message);
+  bool more = false;
+  const auto findings = (*client)->list("findings", {{"gpu", uuid}, {"state", "all"}}, 100, more);
+  if (!findings) return give_up(findings.error());
+  const json::value past = history.value_or(nullptr);
+  return print_either(arguments,
+                      json::object{{"gpus", json::array(1, *gpu)}, {"history", past}, {"findings", *findings}},
+                      report::gpu_text(*gpu, past, *findings, wants_colour()), exit_status(report::status_in(*gpu)));
+}
+
+}  // namespace
+
+int run_status(const FleetArguments& arguments) {
+  if (!arguments.words.empty()) return run_nodes(arguments);
+  const auto client = HubClient::open(arguments.hub);
+  if (!client) return give_up(client.error());
+  const auto fleet = (*client)->call("GET", "/fleet");
+  if (!fleet) return give_up(fleet.error());
+  json::array findings;
+  for (const char* severity : {"critical", "warning", "info"}) {
+    bool more = false;
+    const auto some = (*client)->list("findings", {{"severity", severity}}, 10, more);
+    if (!some) return give_up(some.error());
+    findings.insert(findings.end(), some->begin(), some->end());
+  }
+  return print_either(arguments, *fleet, report::status_text(*fleet, findings, wants_colour()),
+                      exit_status(report::status_in(*fleet)));
+}
+
+int run_nodes(const FleetArguments& arguments) {
+  return run_list(arguments, {"nodes", report::nodes_text, "No node."});
+}
+
+int run_gpus(const FleetArguments& arguments) {
+  if (arguments.words.size() == 1 && arguments.words.front().starts_with("GPU-") && arguments.words.front().size() > 20)
+    return show_gpu(arguments);
+  return run_list(arguments, {"gpus", report::gpus_text, "No GPU."});
+}
+
+int run_jobs(const FleetArguments& arguments) {
+  return run_list(arguments, {"workloads", report::workloads_text, "No job or pod.", true});
+}
+
+int run_findings(const FleetArguments& arguments) {
+  return run_list(arguments, {"findings", report::findings_text, "No finding.", true});
+}
+
+int run_show_finding(const FleetArguments& arguments) {
+  const auto client = HubClient::open(arguments.hub);
+  if (!client) return give_up(client.error());
+  const auto finding = (*client)->call("GET", "/findings/" + arguments.words.front());
+  if (!finding) return give_up(finding.error());
+  return print_either(arguments, *finding, report::finding_text(*finding, wants_colour()),
+                      exit_status(report::status_in(*finding)));
+}
+
+}  // namespace gpuvigil::cli

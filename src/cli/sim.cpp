@@ -1,0 +1,49 @@
+#include "sim/sim.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+#include "cli/fleet_commands.hpp"
+#include "os/text_stream.hpp"
+
+namespace gpuvigil::cli {
+
+int run_sim(const FleetArguments& arguments) {
+  const auto config = config::load(arguments.config);
+  if (!config) return give_up(config.error());
+  auto hub = address_of(arguments.hub);
+  if (!hub) return give_up(hub.error());
+  if (hub->token.empty())
+    return give_up(
+        {"this needs a join token in GPUVIGIL_TOKEN. Make one on the hub's machine with: gpuvigil token create --role "
+         "join"});
+  const auto text = arguments.script.empty() ? std::string() : os::read_text(arguments.script, 16);
+  if (!text) return give_up({fmt::format("{} cannot be read: {}", arguments.script, text.error().message)});
+  auto script = sim::parse_script(*text, arguments.script);
+  if (!script) return give_up(script.error());
+  const auto ready = [&] {
+    complain(fmt::format("{} with {} GPUs report to {}", counted(arguments.nodes, "SIMULATED node"),
+                         8 * arguments.nodes, hub->url.origin()));
+  };
+  const auto ran = sim::run({.hub = *hub,
+                             .data_dir = arguments.state_folder(),
+                             .version = arguments.version,
+                             .rules = config->health,
+                             .nodes = arguments.nodes,
+                             .seed = arguments.seed,
+                             .prefix = arguments.prefix,
+                             .mixed = arguments.mixed,
+                             .script = std::move(*script),
+                             .say = [](const std::string& line) { complain(line); },
+                             .ready = ready});
+  return ran ? 0 : give_up(ran.error());
+}
+
+int run_inject(const FleetArguments& arguments) {
+  const auto said = sim::inject(arguments.state_folder(), join(arguments.words, " "));
+  if (!said) return give_up(said.error());
+  return print_either(arguments, boost::json::object{{"message", report::text(*said)}},
+                      report::printable(*said) + '\n');
+}
+
+}  // namespace gpuvigil::cli

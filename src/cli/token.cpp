@@ -1,0 +1,126 @@
+// gpuvigil token. It works on the database itself, so the right to the hub's files is the right to make tokens.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "auth/tokens.hpp"
+#include "cli/commands.hpp"
+#include "cli/fleet_commands.hpp"
+#include "os/clock.hpp"
+#include "report/hub_cells.hpp"
+#include "report/model_json.hpp"
+
+namespace gpuvigil::cli {
+namespace {
+
+namespace json = boost::json;
+using auth::Role;
+
+constexpr double usual_join_seconds = 86400;
+
+std::string operator_name() { return fmt::format("the command line (uid {})", getuid()); }
+
+json::object token_json(const auth::Token& token) {
+  return {{"id", token.id},
+          {"role", name(token.role)},
+          {"name", report::text(token.name)},
+          {"cluster", report::text(token.cluster)},
+          {"projects", report::array_of(token.projects, report::text)},
+          {"created", report::time_json(token.created)},
+          {"expires", report::time_json(token.expires)},
+          {"revoked", report::time_json(token.revoked)}};
+}
+
+Result<auth::Token> token_asked_for(const FleetArguments& arguments) {
+  auth::Token token{
+      .role = static_cast<Role>(std::ranges::find(auth::role_names, arguments.role) - auth::role_names.begin()),
+      .name = arguments.name,
+      .cluster = arguments.cluster,
+      .projects = arguments.projects,
+      .created = os::Clock().unix_time()};
+  const bool joins = token.role == Role::join;
+  if (!joins && !token.cluster.empty())
+    return fail("--cluster is for a join token. A viewer is limited with --project");
+  if (token.role != Role::viewer && !token.projects.empty()) return fail("--project is for the role viewer");
+  if (joins && token.cluster.empty()) token.cluster = config::usual_cluster;
+  if (joins) token.expires = token.created + usual_join_seconds;
+  if (arguments.duration.empty()) return token;
+  const double seconds = parse_duration(arguments.duration).value_or(0);
+  if (seconds <= 0) return fail("--expires must be a duration, such as 30m, 12h or 90d");
+  token.expires = token.created + seconds;
+  return token;
+}
+
+// Only `create` makes a database where there is none.
+Result<void> with_database(const FleetArguments& arguments, bool may_make,
+                           const std::function<void(store::Database&)>& work) {
+  const auto folder = arguments.state_folder();
+  if (!may_make && access((folder / store::database_name).c_str(), F_OK) != 0 && errno == ENOENT)
+    return fail(fmt::format("{} holds no hub's database. Pass the hub's --data-dir", folder.string()));
+  auto database = store::open(folder, store::Database::Mode::durable);
+  if (!database) return std::unexpected(database.error());
+  const auto done = database->transact([&] { work(*database); });
+  if (!done)
+    return fail(fmt::format("{} cannot be used: {}", (folder / store::database_name).string(), done.error().message));
+  return {};
+}
+
+}  // namespace
+
+int run_token_create(const FleetArguments& arguments) {
+  auto token = token_asked_for(arguments);
+  if (!token) return give_up(token.error());
+  std::string secret;
+  const auto made = with_database(
+      arguments, true, [&](auto& database) { secret = auth::create_token(database, *token, operator_name()); });
+  if (!made) return give_up(made.error());
+  if (isatty(STDERR_FILENO) == 1)
+    complain(fmt::format("made {} for the hub in {}. It {}, and is shown only now", label(*token),
+                         arguments.state_folder().string(),
+                         token->expires ? "expires at " + utc_text(*token->expires) : "never expires"));
+  json::object result = token_json(*token);
+  result["token"] = secret;
+  return print_either(arguments, result, secret + '\n');
+}
+
+int run_token_list(const FleetArguments& arguments) {
+  std::vector<auth::Token> tokens;
+  if (const auto read = with_database(arguments, false, [&](auto& database) { tokens = auth::list_tokens(database); });
+      !read)
+    return give_up(read.error());
+  std::vector<std::vector<report::Page::Cell>> rows{
+      {{"Id"}, {"Role"}, {"Name"}, {"Cluster"}, {"Projects"}, {"Made"}, {"State"}}};
+  for (const auth::Token& token : tokens) {
+    const std::string lapse = auth::lapse_of(token, os::Clock().unix_time());
+    rows.push_back({{std::to_string(token.id)},
+                    {std::string(name(token.role))},
+                    {token.name},
+                    {token.cluster},
+                    {join(token.projects, ",")},
+                    {utc_text(token.created)},
+                    {!lapse.empty()  ? lapse
+                     : token.expires ? "good until " + utc_text(*token.expires)
+                                     : "good"}});
+  }
+  report::Page page(wants_colour());
+  tokens.empty() ? page.line("There is no token.") : page.table(rows);
+  return print_either(arguments, json::object{{"tokens", report::array_of(tokens, token_json)}}, page.take());
+}
+
+int run_token_revoke(const FleetArguments& arguments) {
+  const std::string& which = arguments.words.front();
+  std::optional<auth::Token> token;
+  const auto written = with_database(arguments, false, [&](auto& database) {
+    const auto known = auth::find_token(database, auth::hash_of(trim(which)));
+    token = auth::revoke_token(database, known ? known->id : to_integer<int64_t>(which).value_or(0), operator_name(),
+                               os::Clock().unix_time());
+  });
+  if (!written) return give_up(written.error());
+  if (!token) return give_up({"there is no such token. Give the token itself, or its id from gpuvigil token list"});
+  return print_either(
+      arguments, token_json(*token),
+      report::printable(fmt::format("Revoked {}.{}", label(*token),
+                                    token->role == Role::join ? " The nodes that joined with it stay." : "")) +
+          '\n');
+}
+
+}  // namespace gpuvigil::cli

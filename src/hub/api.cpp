@@ -1,0 +1,173 @@
+#include "hub/api.hpp"
+
+#include <fmt/core.h>
+
+#include "hub/routes.hpp"
+
+namespace gpuvigil::hub {
+
+// docs/openapi.yaml, which the build turns into this.
+extern const std::string_view openapi_text;
+
+namespace {
+
+using enum Audience;
+
+struct Route {
+  std::string_view method;
+  std::string_view path;
+  Audience audience;
+  void (*run)(const Call&);
+  std::string_view parameters;
+
+  bool in_api() const { return path.starts_with("/api/"); }
+};
+
+void list_routes(const Call& call);
+
+void describe_hub(const Call& call) { call.answer(call.hub.describe()); }
+
+void serve_openapi(const Call& call) {
+  call.reply({200, std::make_shared<const std::string>(openapi_text), "application/yaml"});
+}
+
+void say_ok(const Call& call) { call.reply(net::text_response(200, "OK")); }
+
+constexpr std::array table{
+    Route{"POST", "/api/v1/agent/report", node, routes::report},
+    Route{"POST", "/api/v1/agent/join", joiner, routes::join},
+    Route{"GET", "/api/v1", viewer, list_routes},
+    Route{"GET", "/api/v1/openapi.yaml", viewer, serve_openapi},
+    Route{"GET", "/api/v1/fleet", viewer, routes::fleet},
+    Route{"GET", "/api/v1/nodes", viewer, routes::nodes, "cluster node status limit after"},
+    Route{"GET", "/api/v1/nodes/{cluster}/{name}", viewer, routes::node},
+    Route{"DELETE", "/api/v1/nodes/{cluster}/{name}", admin, routes::forget_node},
+    Route{"GET", "/api/v1/gpus", viewer, routes::gpus, "cluster node status model job limit after"},
+    Route{"GET", "/api/v1/gpus/{uuid}", viewer, routes::gpu},
+    Route{"GET", "/api/v1/workloads", viewer, routes::workloads,
+          "state cluster node gpu job user account namespace since limit after"},
+    Route{"GET", "/api/v1/workloads/{id}", viewer, routes::workload},
+    Route{"GET", "/api/v1/findings", viewer, routes::findings,
+          "state cluster node gpu job severity rule since limit after"},
+    Route{"GET", "/api/v1/findings/{id}", viewer, routes::finding},
+    Route{"POST", "/api/v1/findings/{id}/acknowledge", admin, routes::acknowledge},
+    Route{"DELETE", "/api/v1/findings/{id}/acknowledge", admin, routes::unacknowledge},
+    Route{"POST", "/api/v1/findings/{id}/silence", admin, routes::silence},
+    Route{"DELETE", "/api/v1/findings/{id}/silence", admin, routes::unsilence},
+    Route{"POST", "/api/v1/findings/{id}/clear", admin, routes::clear},
+    Route{"DELETE", "/api/v1/findings/{id}/clear", admin, routes::unclear},
+    Route{"GET", "/api/v1/history", viewer, routes::history, "gpu from to step fields"},
+    Route{"GET", "/api/v1/events", viewer, routes::events, "kind cluster node"},
+    Route{"GET", "/api/v1/hub", fleet_viewer, describe_hub},
+    Route{"GET", "/api/v1/audit", admin, routes::audit, "what since limit after"},
+    Route{"POST", "/api/v1/alerts/test", admin, routes::test_alerts, "route"},
+    Route{"GET", "/", anyone, routes::front_page},
+    Route{"GET", "/health", anyone, say_ok},
+    Route{"GET", "/status", viewer, routes::status_page},
+    Route{"GET", "/findings/{id}", viewer, routes::finding_page},
+};
+
+void list_routes(const Call& call) {
+  constexpr std::array<std::string_view, 6> audiences{"anyone", "viewer", "fleet-viewer", "admin", "join", "node"};
+  json::array list;
+  for (const Route& route : table) {
+    if (!route.in_api()) continue;
+    list.push_back(json::object{{"method", route.method},
+                                {"path", route.path},
+                                {"role", audiences.at(static_cast<size_t>(route.audience))},
+                                {"parameters", report::array_of(words(route.parameters), report::text)}});
+  }
+  call.answer({{"routes", std::move(list)}});
+}
+
+// The segments that stand in the pattern's braces. None if it does not fit.
+std::optional<std::vector<std::string>> fit(std::string_view pattern, const std::vector<std::string>& segments) {
+  std::vector<std::string_view> parts = split(pattern, '/');
+  std::erase(parts, "");
+  if (parts.size() != segments.size()) return std::nullopt;
+  std::vector<std::string> arguments;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].starts_with('{')) arguments.push_back(segments[i]);
+    if (segments[i].contains('\0') || (!parts[i].starts_with('{') && parts[i] != segments[i])) return std::nullopt;
+  }
+  return arguments;
+}
+
+// A misspelt filter must not pass for no filter.
+Granted<void> check(const net::Parameters& given, const Route& route) {
+  const auto known = words(route.parameters);
+  for (const auto& [name, value] : given) {
+    if (std::ranges::count(known, name) == 0 && route.in_api())
+      return std::unexpected(
+          Refusal{400, fmt::format("unknown parameter \"{}\". This route takes {}", name,
+                                   known.empty() ? "none" : join({known.begin(), known.end()}, ", "))});
+    if (std::ranges::count(given, name, &net::Parameters::value_type::first) > 1)
+      return std::unexpected(Refusal{400, fmt::format("{} is given twice. Where it takes several, use commas", name)});
+  }
+  return {};
+}
+
+struct Match {
+  const Route* route;
+  Caller caller;
+  std::vector<std::string> arguments;
+  net::Parameters parameters;
+};
+
+std::expected<Match, net::Response> match(const net::Request& request, Gate& gate) {
+  const auto refuse = [](const Refusal& refusal) { return std::unexpected(refusal_response(refusal)); };
+  auto target = net::parse_target(request.target);
+  std::vector<std::string> methods;
+  for (const Route& route : table) {
+    auto arguments = target ? fit(route.path, target->segments) : std::nullopt;
+    if (arguments) methods.emplace_back(route.method);
+    if (!arguments || route.method != request.method) continue;
+    auto caller = gate.admit(request.authorization, route.audience, !route.in_api());
+    if (!caller && caller.error().status == 401 && !route.in_api()) {
+      net::Response prompt = net::text_response(401, "Sign in with any name, and a token as the password.\n");
+      prompt.headers = "WWW-Authenticate: Basic realm=\"gpuvigil\"\r\n";
+      return std::unexpected(prompt);
+    }
+    if (!caller) return refuse(caller.error());
+    if (const auto checked = check(target->parameters, route); !checked) return refuse(checked.error());
+    return Match{&route, std::move(*caller), std::move(*arguments), std::move(target->parameters)};
+  }
+  if (const auto caller = gate.admit(request.authorization, viewer, false);
+      !caller && caller.error().status == 401 && request.path.starts_with("/api/"))
+    return refuse(caller.error());
+  if (!target) return refuse({400, target.error().message});
+  if (methods.empty()) return refuse({404, "there is no such route. GET /api/v1 lists them"});
+  net::Response response = refusal_response({405, "this route takes " + join(methods, " and ")});
+  response.headers += fmt::format("Allow: {}\r\n", join(methods, ", "));
+  return std::unexpected(response);
+}
+
+}  // namespace
+
+net::HttpServer::Service make_service(Parts& hub, Gate& gate) {
+  const auto admit = [&gate](const net::Request& request) -> net::HttpServer::Admission {
+    auto found = match(request, gate);
+    if (!found) return {.refusal = std::move(found.error())};
+    if (const auto charged = gate.charge(found->caller); !charged)
+      return {.refusal = refusal_response(charged.error())};
+    const Audience audience = found->route->audience;
+    return {audience == node ? largest_report : 4096, audience != anyone};
+  };
+  // A token can be revoked while its request's body comes, so it is matched anew.
+  const auto answer = [&hub, &gate](const net::Request& request, const net::Reply& reply) {
+    auto found = match(request, gate);
+    if (!found) return reply(std::move(found.error()));
+    try {
+      found->route->run({hub, std::move(found->caller), std::move(found->arguments), std::move(found->parameters),
+                         request.body, reply});
+    } catch (const Refusal& refusal) {
+      reply(refusal_response(refusal));
+    }
+  };
+  return {.answer = answer,
+          .admit = admit,
+          .refuse = [](unsigned status, std::string why) { return json_response({{"error", why}}, status); },
+          .most_pages_in_flight = 64};
+}
+
+}  // namespace gpuvigil::hub

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+
+#include "auth/tokens.hpp"
+#include "hub/events.hpp"
+#include "hub/intake.hpp"
+#include "hub/views.hpp"
+#include "net/http_server.hpp"
+
+namespace gpuvigil::hub {
+
+// The parts of the hub that routes work with.
+struct Parts {
+  net::Loop& loop;
+  const os::Clock& clock;
+  const config::HubSettings& settings;
+  Fleet& fleet;
+  Ledger& ledger;
+  Intake& intake;
+  Events& events;
+  telemetry::Archive& archive;
+  std::function<std::vector<std::string>()> problems;  // The hub's own.
+  std::function<json::object()> describe;
+};
+
+// Either a token or a node.
+struct Caller {
+  std::string hash;
+  std::optional<auth::Token> token;
+  NodePtr node;
+  auth::Scope scope;
+};
+
+net::Response json_response(json::object body, unsigned status = 200);
+net::Response refusal_response(const Refusal& refusal);
+
+// A request that its caller may make. The functions that read it throw a Refusal that says what is wrong.
+struct Call {
+  Parts& hub;
+  Caller caller;
+  std::vector<std::string> arguments;  // From the path.
+  net::Parameters parameters;
+  std::string_view body;  // Until the route's function returns.
+  net::Reply reply;
+
+  const auth::Scope& scope() const { return caller.scope; }
+  void answer(json::object result) const { reply(json_response(std::move(result))); }
+
+  // Each is empty, or the usual, if the parameter is absent.
+  std::string text(std::string_view name) const;
+  std::optional<int64_t> integer(std::string_view name, int64_t lowest, int64_t highest) const;
+  std::optional<double> seconds(std::string_view name) const;
+  std::optional<double> time(std::string_view name) const;  // ISO 8601, a Unix time, or how long ago, as "-2h".
+  std::vector<int> choices(std::string_view name, std::span<const std::string_view> names) const;
+  std::set<std::string> nodes() const;
+  size_t limit() const;
+
+  // The first argument, as the id of a `what`.
+  int64_t id(std::string_view what) const;
+
+  // All parameters that findings and workloads share. `states` names the current and the past.
+  store::Filter filter(std::string_view current, std::string_view past) const;
+
+  // The body, which may be empty, with no other members than these.
+  json::object members(std::initializer_list<std::string_view> known) const;
+
+  // Reads the database, and answers with what `show` makes of the result on the loop. That may throw a Refusal.
+  template <typename Read, typename Show>
+  void answer_from(Read read, Show show) const {
+    if (hub.ledger.swamped_by_reads()) throw Refusal{503, "the hub has too many queries waiting"};
+    hub.ledger.read(std::move(read), [call = *this, show = std::move(show)](auto found) {
+      try {
+        if (!found) throw Refusal{500, "the hub cannot read its database: " + found.error().message};
+        show(call, std::move(*found));
+      } catch (const Refusal& refusal) {
+        call.reply(refusal_response(refusal));
+      }
+    });
+  }
+};
+
+// A page of rows that were read with one more than the limit, to learn whether another follows.
+template <typename Row, typename Show>
+json::object page_of(std::string_view name, std::vector<Row> rows, size_t limit, Show show) {
+  const bool more = rows.size() > limit;
+  rows.resize(std::min(rows.size(), limit));
+  json::object page;
+  page[name] = report::array_of(rows, show);
+  page["next"] = report::text(more ? std::to_string(rows.back().id) : "");
+  return page;
+}
+
+}  // namespace gpuvigil::hub

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <set>
+
+#include "hub/views.hpp"
+#include "net/http_server.hpp"
+
+namespace gpuvigil::hub {
+
+// The live stream, as server-sent events. Nothing is replayed: a client reads the lists anew when it connects.
+class Events {
+ public:
+  struct Listener {
+    net::Reply reply;
+    std::string token_hash;
+    auth::Scope scope;
+    std::string cluster;          // Empty for all.
+    std::set<std::string> nodes;  // None for all.
+    bool findings = true;
+    bool node_changes = true;
+  };
+
+  static constexpr size_t most_listeners = 256;
+
+  // False, with nothing sent, if there are too many.
+  bool add(Listener listener, const json::object& greeting);
+
+  void publish(const store::StoredFinding& finding, double now);
+  void publish(const Node& node);
+
+  // Ends the streams whose token has no scope any more, and keeps the others open. Call it every second.
+  void tend(const std::function<std::optional<auth::Scope>(const std::string& token_hash)>& scope_of);
+
+ private:
+  template <typename Subject, typename View>
+  void publish(std::string_view kind, bool Listener::* wanted, const Subject& subject, const std::string& node,
+               View view);
+
+  std::list<Listener> listeners_;
+  unsigned tendings_ = 0;
+};
+
+}  // namespace gpuvigil::hub

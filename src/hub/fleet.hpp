@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstring>
+#include <functional>
+#include <map>
+#include <string>
+#include <unordered_map>
+
+#include "hub/claims.hpp"
+#include "hub/node.hpp"
+
+namespace gpuvigil::hub {
+
+// Every node as it is now, in memory. Its findings mirror the database's open ones.
+class Fleet {
+ public:
+  struct Hooks {
+    std::function<void(const store::StoredFinding&)> finding_changed;
+    std::function<void(const Node&)> node_changed;
+  };
+
+  // By cluster and name, with gpu-2 before gpu-10.
+  using Key = std::pair<std::string, std::string>;
+  struct Order {
+    bool operator()(const Key& a, const Key& b) const {
+      const int by_cluster = strverscmp(a.first.c_str(), b.first.c_str());
+      return (by_cluster != 0 ? by_cluster : strverscmp(a.second.c_str(), b.second.c_str())) < 0;
+    }
+  };
+  using Nodes = std::map<Key, NodePtr, Order>;
+
+  Fleet(telemetry::Archive& archive, Hooks hooks) : archive_(archive), claims_(archive), hooks_(std::move(hooks)) {}
+
+  // Nodes can outlive it in handlers, and their tracks must not outlive the archive.
+  ~Fleet() {
+    for (const auto& [key, node] : nodes_) node->gpus.clear();
+  }
+
+  // As the database has them. No hook runs.
+  void load(std::vector<std::pair<store::NodeRecord, store::Snapshot>> nodes,
+            std::vector<store::StoredFinding> findings, double uptime);
+
+  const Nodes& nodes() const { return nodes_; }
+
+  // Null if there is none.
+  NodePtr find(const std::string& cluster, const std::string& name) const;
+  NodePtr find(int64_t id) const;
+  NodePtr find_by_credential(const std::string& hash) const;
+  Node* holder(const std::string& uuid) const { return claims_.holder(uuid); }
+
+  // Adds the node, or gives the one that it has the record's new credential or target.
+  NodePtr enrol(const store::NodeRecord& record, double uptime);
+  void forget(const NodePtr& node);
+
+  // `observed` is the snapshot, unpacked.
+  void set_snapshot(Node& node, store::Snapshot snapshot, const Observation& observed, double uptime);
+
+  // It has one for each of the node's GPUs. Only a `fresh` one gives their present readings.
+  void add_summary(Node& node, double unix_time, const std::vector<GpuSummary>& gpus, bool fresh);
+
+  // Takes over findings that the database has just changed.
+  void apply(const std::vector<store::StoredFinding>& changed);
+
+  // Judges the node again, and tells of it if that changed anything, or if `anyway`.
+  void judge(Node& node, bool anyway = false) const;
+
+  // Takes GPUs that have moved off their silent nodes, and gives the findings about UUIDs that live ones dispute.
+  std::map<Node*, std::vector<Finding>> settle_claims(double unix_time);
+
+ private:
+  telemetry::Archive& archive_;
+  Claims claims_;
+  Hooks hooks_;
+  Nodes nodes_;
+  std::unordered_map<int64_t, NodePtr> by_id_;
+  std::unordered_map<std::string, NodePtr> by_credential_;
+};
+
+}  // namespace gpuvigil::hub

@@ -1,0 +1,81 @@
+#include "hub/gate.hpp"
+
+#include <fmt/core.h>
+
+namespace gpuvigil::hub {
+namespace {
+
+using auth::Role;
+
+constexpr double reports_per_second = 40;
+
+auto refuse(unsigned status, std::string message) { return std::unexpected(Refusal{status, std::move(message)}); }
+
+// Empty if the caller may.
+std::string why_not(const Caller& caller, Audience audience) {
+  if (audience == Audience::node) return caller.node ? "" : "a report needs a node's own credential, and no token";
+  if (caller.node) return "a node's credential can only report";
+  const Role role = caller.token->role;
+  if (audience == Audience::joiner)
+    return role == Role::join ? ""
+                              : fmt::format(
+                                    "a node joins with a join token, and this one has the role {}. Make one with: "
+                                    "gpuvigil token create --role join",
+                                    name(role));
+  if (role == Role::join) return "a join token can only enrol nodes. This needs the role viewer or admin";
+  if (audience == Audience::admin && role != Role::admin) return "this needs a token with the role admin";
+  return audience == Audience::fleet_viewer && !caller.scope.whole() ? "this needs a token for the whole fleet" : "";
+}
+
+}  // namespace
+
+Granted<Caller> Gate::with_token(const std::string& hash) {
+  Caller caller{hash};
+  store::Database& database = hub_.ledger.direct();
+  if (const auto read = database.attempt([&] { caller.token = auth::find_token(database, hash); }); !read)
+    return refuse(503, "the hub cannot read its tokens: " + read.error().message);
+  if (!caller.token) return refuse(401, "the hub does not know this token");
+  if (const std::string lapse = auth::lapse_of(*caller.token, hub_.clock.unix_time()); !lapse.empty())
+    return refuse(401, "this token " + lapse);
+  caller.scope = auth::Scope(caller.token->projects, hub_.settings.projects);
+  return caller;
+}
+
+Granted<Caller> Gate::admit(std::string_view authorization, Audience audience, bool browser) {
+  if (audience == Audience::anyone) return Caller();
+  const auto parts = words(authorization);
+  std::string secret;
+  if (parts.size() == 2 && equal_ignoring_case(parts[0], "Bearer")) secret = parts[1];
+  if (parts.size() == 2 && equal_ignoring_case(parts[0], "Basic") && browser) secret = auth::basic_password(parts[1]);
+  if (secret.empty())
+    return refuse(401,
+                  "this needs a token, as \"Authorization: Bearer TOKEN\". Make one on the hub's machine with: "
+                  "gpuvigil token create --role viewer");
+  const std::string hash = auth::hash_of(secret);
+  Granted<Caller> caller;
+  if (secret.starts_with(auth::credential_prefix)) {
+    caller->node = hub_.fleet.find_by_credential(hash);
+    if (!caller->node)
+      return refuse(401, "the hub does not know this node's credential. It must join again, with a join token");
+  } else {
+    caller = with_token(hash);
+  }
+  if (!caller) return caller;
+  if (std::string why = why_not(*caller, audience); !why.empty()) return refuse(403, std::move(why));
+  return caller;
+}
+
+Granted<void> Gate::charge(const Caller& caller) {
+  if (!caller.node && !caller.token) return {};
+  const double rate = caller.node ? reports_per_second : hub_.settings.requests_per_second;
+  if ((caller.node ? caller.node->allowance : allowances_[caller.token->id]).take(hub_.clock.uptime(), rate)) return {};
+  return refuse(429,
+                fmt::format("too many requests: {} may make {} a second", caller.node ? "a node" : "a token", rate));
+}
+
+std::optional<auth::Scope> Gate::scope_of(const std::string& token_hash) {
+  auto caller = with_token(token_hash);
+  return caller ? std::optional(std::move(caller->scope)) : std::nullopt;
+}
+
+}  // namespace gpuvigil::hub

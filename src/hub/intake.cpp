@@ -1,0 +1,158 @@
+#include "hub/intake.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "store/audit.hpp"
+#include "store/workloads.hpp"
+#include "wire/uplink.hpp"
+
+namespace gpuvigil::hub {
+namespace {
+
+using Changed = std::vector<store::StoredFinding>;
+
+auto refuse(unsigned status, std::string message) { return std::unexpected(Refusal{status, std::move(message)}); }
+
+bool has_more_open(const Node& node, const std::vector<Opening>& open) {
+  return std::ranges::any_of(node.open, [&](const auto& entry) {
+    const auto& life = entry.second.finding.life;
+    return life && std::ranges::none_of(open, [&](const Opening& opening) { return opening.is(*life); });
+  });
+}
+
+bool lacks_some(const Node& node, const std::vector<Opening>& open) {
+  return std::ranges::any_of(open, [&](const Opening& opening) {
+    return std::ranges::none_of(node.open, [&](const auto& entry) {
+      const auto& life = entry.second.finding.life;
+      return life && opening.is(*life) && life->revision >= opening.revision;
+    });
+  });
+}
+
+}  // namespace
+
+void Intake::enrol(store::NodeRecord record, const std::string& who, std::function<void(Granted<NodePtr>)> done) {
+  const NodePtr known = fleet_.find(record.cluster, record.name);
+  if (known && known->credential == record.credential && known->target == record.target) return done(known);
+  if (ledger_.swamped_by_writes()) return done(refuse(503, "the hub has too many writes waiting"));
+  record.joined = clock_.unix_time();
+  const auto work = [record, who](store::Database& database) {
+    auto enrolled = store::enrol(database, record);
+    store::audit(database, {record.joined, who, enrolled ? "join" : "refuse-join", record.cluster + '/' + record.name,
+                            record.target});
+    return enrolled;
+  };
+  const Refusal taken{409,
+                      fmt::format("{0} is enrolled in the cluster {1} already, and a join token cannot replace it. "
+                                  "If it was reinstalled, an admin can run: gpuvigil nodes forget {0} --cluster {1}",
+                                  record.name, record.cluster)};
+  // Its agent would otherwise add a line to the audit trail at each try.
+  if (known && !known->credential.empty() && std::exchange(known->name_was_wanted, true))
+    return done(std::unexpected(taken));
+  ledger_.write(work, [this, taken, done = std::move(done)](const Result<std::optional<store::NodeRecord>>& enrolled) {
+    if (!enrolled) return done(refuse(cannot_store, enrolled.error().message));
+    if (!*enrolled) return done(std::unexpected(taken));
+    done(fleet_.enrol(**enrolled, clock_.uptime()));
+  });
+}
+
+void Intake::forget(const NodePtr& node, const std::string& who, std::function<void(Granted<void>)> done) {
+  const auto work = [record = static_cast<const store::NodeRecord&>(*node), who,
+                     now = clock_.unix_time()](store::Database& database) {
+    store::set_occupants(database, record, {}, record.last_seen.value_or(now));
+    store::forget(database, record.id, now);
+    store::audit(database, {now, who, "forget", record.cluster + '/' + record.name});
+    return store::close_findings(database, record.id, "its node was forgotten", now);
+  };
+  ledger_.write(work, [this, node, done = std::move(done)](const Result<Changed>& closed) {
+    if (!closed) return done(refuse(cannot_store, closed.error().message));
+    fleet_.apply(*closed);
+    fleet_.forget(node);
+    done({});
+  });
+}
+
+Granted<void> Intake::admit(const Node& node, const HubReport& report) const {
+  if (report.node != node.name)
+    return refuse(403, fmt::format("this credential is for {} alone, and the report is another node's", node.name));
+  if (report.run == node.earlier_run && node.live())
+    return refuse(409, "a newer agent reports with this node's credential. Is its data directory copied or shared?");
+  if (report.run == node.run && report.sequence < node.sequence) return refuse(409, "a later report has overtaken it");
+  if (node.writing || (!report.findings.empty() && ledger_.swamped_by_writes()))
+    return refuse(503, "the hub is still storing earlier findings");
+  if (!report.settled && node.open.size() > 2 * most_open_findings)
+    return refuse(429, "the node has more findings open than it may");
+  return {};
+}
+
+void Intake::take_state(Node& node, HubReport& report, const std::optional<Observation>& observed) {
+  const double now = clock_.unix_time();
+  if (node.run != report.run) node.earlier_run = std::exchange(node.run, report.run);
+  node.sequence = report.sequence;
+  node.findings_dropped = report.findings_dropped;
+  if (node.target.empty()) node.clock_error = std::round(report.time - now);
+  node.last_seen = now;
+  node.heard = clock_.uptime();
+  node.contact = Node::Contact::live;
+  if (observed)
+    fleet_.set_snapshot(node, {report.shape, report.version, now, std::move(report.snapshot)}, *observed, node.heard);
+  if (node.snapshot.shape != report.shape) return;
+  for (const NodeSummary& summary : std::exchange(report.summaries, {}))
+    fleet_.add_summary(node, now - summary.ago, summary.gpus, summary.ago < settings_.silent_seconds);
+}
+
+HubReply Intake::conclude(Node& node, const HubReport& report, bool tell) {
+  const HubReply reply{settings_.report_seconds, node.snapshot.shape != report.shape || node.snapshot.packed.empty(),
+                       report.caught_up && lacks_some(node, report.open)};
+  node.in_step = report.caught_up && !reply.wants_snapshot && !reply.wants_findings;
+  node.unstored = Status::ok;
+  if (node.in_step) node.caught_up = node.last_seen.value_or(0);
+  fleet_.judge(node, tell);
+  return reply;
+}
+
+void Intake::take(const NodePtr& node, HubReport report, std::function<void(Granted<HubReply>)> done) {
+  if (auto admitted = admit(*node, report); !admitted) return done(std::unexpected(std::move(admitted.error())));
+  std::optional<Observation> observed;
+  if (!report.snapshot.empty()) {
+    auto unpacked = wire::unpack_snapshot(report.snapshot);
+    if (!unpacked) return done(refuse(400, "the report is malformed: " + unpacked.error().message));
+    observed = std::move(*unpacked);
+  }
+  const bool reshaped = node->snapshot.shape != report.shape;
+  const size_t gpus = observed ? observed->gpus.size() : node->gpus.size();
+  if ((observed || !reshaped) &&
+      std::ranges::any_of(report.summaries, [&](const NodeSummary& summary) { return summary.gpus.size() != gpus; }))
+    return done(refuse(400, "the report is malformed: a summary has another number of GPUs than the node"));
+
+  ++reports_;
+  const bool tell = reshaped || !node->live();
+  take_state(*node, report, observed);
+  const bool sweeps = report.caught_up && report.settled;
+  if (report.findings.empty() && !(sweeps && has_more_open(*node, report.open)))
+    return done(conclude(*node, report, tell));
+
+  Status worst = Status::unknown;
+  for (const SentFinding& sent : report.findings) worst = std::max(worst, engine::status_of(sent.finding));
+  store::Tidings tidings{node->id, report.run, clock_.unix_time(), node->caught_up, std::move(report.findings)};
+  if (sweeps) tidings.only_open = report.open;
+  node->writing = true;
+  ledger_.write(
+      [tidings = std::move(tidings)](store::Database& database) { return store::take_findings(database, tidings); },
+      [this, node, worst, tell, report = std::move(report), done = std::move(done)](const Result<Changed>& changed) {
+        node->writing = false;
+        if (node->forgotten) return done(refuse(401, "the hub has forgotten this node"));
+        if (changed) {
+          fleet_.apply(*changed);
+          return done(conclude(*node, report, tell));
+        }
+        node->in_step = false;
+        node->unstored = worst;
+        fleet_.judge(*node, tell);
+        done(refuse(cannot_store, changed.error().message));
+      });
+}
+
+}  // namespace gpuvigil::hub

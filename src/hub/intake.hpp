@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+
+#include "config/hub_settings.hpp"
+#include "hub/fleet.hpp"
+#include "hub/ledger.hpp"
+#include "os/clock.hpp"
+
+namespace gpuvigil::hub {
+
+// Why a request is not granted, with the HTTP status for that.
+struct Refusal {
+  unsigned status = 400;
+  std::string message;
+};
+
+template <typename T>
+using Granted = std::expected<T, Refusal>;
+
+inline constexpr unsigned cannot_store = 507;
+
+// How nodes come, report and go, whether they have an agent or are scraped. A handler may run before the call returns.
+class Intake {
+ public:
+  Intake(Fleet& fleet, Ledger& ledger, const os::Clock& clock, const config::HubSettings& settings)
+      : fleet_(fleet), ledger_(ledger), clock_(clock), settings_(settings) {}
+
+  // `who` is for the audit trail.
+  void enrol(store::NodeRecord record, const std::string& who, std::function<void(Granted<NodePtr>)> done);
+  void forget(const NodePtr& node, const std::string& who, std::function<void(Granted<void>)> done);
+
+  // A malformed report changes nothing. One whose findings cannot be stored still shows that the node is there, and how
+  // bad it is.
+  void take(const NodePtr& node, HubReport report, std::function<void(Granted<HubReply>)> done);
+
+  uint64_t reports() const { return reports_; }
+
+ private:
+  Granted<void> admit(const Node& node, const HubReport& report) const;
+  void take_state(Node& node, HubReport& report, const std::optional<Observation>& observed);
+  HubReply conclude(Node& node, const HubReport& report, bool tell);
+
+  Fleet& fleet_;
+  Ledger& ledger_;
+  const os::Clock& clock_;
+  const config::HubSettings& settings_;
+  uint64_t reports_ = 0;
+};
+
+}  // namespace gpuvigil::hub

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/verdict.hpp"
+#include "hub/allowance.hpp"
+#include "store/findings.hpp"
+#include "store/nodes.hpp"
+#include "telemetry/archive.hpp"
+
+namespace gpuvigil::hub {
+
+struct GpuEntry : store::Occupant {
+  bool unread = false;    // Lost, hung or stale.
+  bool was_read = false;  // It gave a temperature.
+  double listed_since = 0;
+  GpuSummary latest;
+  engine::Verdict verdict;
+  std::shared_ptr<telemetry::Archive::Track> track;  // Null unless this node is the one that has the UUID.
+};
+
+// What the hub holds of a node in memory. The rest of it stays packed in the snapshot. Times are the hub's uptime,
+// unless they say otherwise.
+struct Node : store::NodeRecord {
+  enum class Contact : uint8_t {
+    awaited,  // Not heard since it joined or the hub started, and not for long.
+    live,
+    silent,
+  };
+
+  store::Snapshot snapshot;
+  std::string driver;
+  bool driver_problem = false;
+  std::vector<GpuEntry> gpus;
+  std::map<int64_t, store::StoredFinding> open;
+
+  Contact contact = Contact::awaited;
+  double heard = 0;
+  bool in_step = false;          // `open` has all that is open on the node.
+  Status unstored = Status::ok;  // The worst of its findings that the database would not take.
+  std::string problem;           // Why its last scrape failed.
+
+  uint64_t run = 0;
+  uint64_t earlier_run = 0;
+  uint64_t sequence = 0;
+  double caught_up = 0;  // Unix time at which it last had no finding unsent.
+  double phase = 0;      // How long after a multiple of ten seconds its summaries come.
+  std::optional<double> clock_error;
+  uint64_t findings_dropped = 0;
+  Allowance allowance;
+
+  std::optional<double> changed;  // Unix time since which the database's snapshot is out of date.
+  bool writing = false;           // Its findings are on their way to the database.
+  bool name_was_wanted = false;   // By another that tried to join.
+  bool forgotten = false;
+
+  // What judge() sets.
+  engine::Verdict verdict{Status::unknown};
+  std::array<unsigned, status_names.size()> gpus_by_status{};
+  unsigned gpus_in_use = 0;
+
+  bool live() const { return contact == Contact::live; }
+  std::string full_name() const { return cluster + '/' + name; }
+  GpuEntry* find(const std::string& uuid);
+
+  // From its findings and its contact. True if a verdict has changed.
+  bool judge();
+};
+
+using NodePtr = std::shared_ptr<Node>;
+
+}  // namespace gpuvigil::hub

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "alerts/alerter.hpp"
+#include "hub/fleet.hpp"
+#include "hub/ledger.hpp"
+#include "os/clock.hpp"
+
+namespace gpuvigil::hub {
+
+// Turns findings and the hub's own troubles into alerts, and stores what each route was told.
+class Notifier {
+ public:
+  Notifier(net::Loop& loop, Ledger& ledger, const os::Clock& clock, std::string public_url,
+           std::vector<alerts::Told> told, std::function<void(const std::string&)> say);
+
+  // What the routes were told before the hub stopped. It throws as store/ does, and so does resume().
+  static std::vector<alerts::Told> load_told(store::Database& database);
+
+  alerts::Alerter& alerter() { return alerter_; }
+
+  // Once, after the routes are set.
+  void resume(const Fleet& fleet);
+
+  void update(const store::StoredFinding& finding);
+
+  // Each problem is empty while there is none.
+  void tend(const std::string& database_problem, const std::string& history_problem);
+
+ private:
+  void tell(const store::StoredFinding& finding);
+  void set_trouble(int64_t id, Severity severity, const char* rule, const char* summary, const std::string& problem);
+
+  Ledger& ledger_;
+  const os::Clock& clock_;
+  std::vector<int64_t> told_before_;
+  alerts::Alerter alerter_;
+  std::multimap<double, int64_t> silences_;  // By when they end.
+  std::set<int64_t> cleared_;                // And still open.
+  std::map<int64_t, alerts::Alert> troubles_;
+};
+
+}  // namespace gpuvigil::hub

@@ -1,0 +1,103 @@
+#include <fmt/core.h>
+
+#include "hub/routes.hpp"
+#include "store/audit.hpp"
+
+namespace gpuvigil::hub {
+namespace {
+
+using store::StoredFinding;
+
+constexpr double longest_silence = 366 * 86400;
+
+Refusal no_finding(int64_t id) { return {404, fmt::format("there is no finding {}", id)}; }
+
+// Sets one of a finding's marks, or with no time, takes it off.
+void mark(const Call& call, const json::object& body, const char* what,
+          std::optional<store::Mark> StoredFinding::* which, std::optional<double> time) {
+  const int64_t id = call.id("finding");
+  const json::value* given = body.if_contains("comment");
+  if (given != nullptr && !given->is_string()) throw Refusal{400, "the comment must be text"};
+  if (call.hub.ledger.swamped_by_writes()) throw Refusal{503, "the hub has too many writes waiting"};
+  const std::string comment = given != nullptr ? std::string(given->get_string()) : "";
+  const auto work = [=, who = label(*call.caller.token), now = call.hub.clock.unix_time()](store::Database& database) {
+    auto finding = store::find_finding(database, id);
+    if (!finding || finding->closed) return finding;
+    (*finding).*which = time ? std::optional(store::Mark{*time, who}) : std::nullopt;
+    if (!comment.empty()) finding->comment = comment;
+    store::save_finding(database, *finding);
+    const std::string until = which == &StoredFinding::silenced && time ? "until " + utc_text(*time) + ' ' : "";
+    store::audit(database, {now, who, what, fmt::format("finding {}", id), std::string(trim(until + comment))});
+    return finding;
+  };
+  call.hub.ledger.write(work, [call, id](const Result<std::optional<StoredFinding>>& marked) {
+    if (!marked) return call.reply(refusal_response({cannot_store, marked.error().message}));
+    if (!*marked) return call.reply(refusal_response(no_finding(id)));
+    const StoredFinding& finding = **marked;
+    if (finding.closed)
+      return call.reply(
+          refusal_response({409, fmt::format("finding {} is closed, as {}", id, finding.closed_because)}));
+    call.hub.fleet.apply({finding});
+    if (const NodePtr node = call.hub.fleet.find(finding.node_id)) call.hub.fleet.judge(*node);
+    call.answer(finding_json(finding, call.scope(), call.hub.clock.unix_time()));
+  });
+}
+
+}  // namespace
+
+void routes::findings(const Call& call) {
+  const store::FindingFilter filter{call.filter("active", "closed"), call.choices("severity", severity_names),
+                                    call.text("rule")};
+  call.answer_from([filter](store::Database& database) { return store::list_findings(database, filter); },
+                   [](const Call& asked, std::vector<StoredFinding> found) {
+                     const double now = asked.hub.clock.unix_time();
+                     // A search by another project's job must not tell which findings it shares.
+                     const std::string job = asked.scope().whole() ? "" : asked.text("job");
+                     std::erase_if(found, [&](StoredFinding each) {
+                       asked.scope().redact(each.cluster, each.finding);
+                       return !job.empty() && std::ranges::count(each.finding.workloads, job, &Workload::name) == 0;
+                     });
+                     asked.answer(page_of("findings", std::move(found), asked.limit(),
+                                          [&](const auto& each) { return finding_json(each, asked.scope(), now); }));
+                   });
+}
+
+void routes::finding(const Call& call) {
+  const int64_t id = call.id("finding");
+  call.answer_from([id](store::Database& database) { return store::find_finding(database, id); },
+                   [id](const Call& asked, const std::optional<StoredFinding>& found) {
+                     if (!found || !shows(asked.scope(), *found)) throw no_finding(id);
+                     asked.answer(finding_json(*found, asked.scope(), asked.hub.clock.unix_time()));
+                   });
+}
+
+void routes::acknowledge(const Call& call) {
+  mark(call, call.members({"comment"}), "acknowledge", &StoredFinding::acknowledged, call.hub.clock.unix_time());
+}
+
+void routes::unacknowledge(const Call& call) {
+  mark(call, call.members({"comment"}), "unacknowledge", &StoredFinding::acknowledged, std::nullopt);
+}
+
+void routes::silence(const Call& call) {
+  const json::object body = call.members({"seconds", "comment"});
+  const json::value* given = body.if_contains("seconds");
+  const double seconds = given != nullptr && given->is_number() ? given->to_number<double>() : 0;
+  if (seconds <= 0 || seconds > longest_silence)
+    throw Refusal{400, R"(say for how long, up to a year: {"seconds": 3600})"};
+  mark(call, body, "silence", &StoredFinding::silenced, call.hub.clock.unix_time() + seconds);
+}
+
+void routes::unsilence(const Call& call) {
+  mark(call, call.members({"comment"}), "unsilence", &StoredFinding::silenced, std::nullopt);
+}
+
+void routes::clear(const Call& call) {
+  mark(call, call.members({"comment"}), "clear", &StoredFinding::cleared, call.hub.clock.unix_time());
+}
+
+void routes::unclear(const Call& call) {
+  mark(call, call.members({"comment"}), "unclear", &StoredFinding::cleared, std::nullopt);
+}
+
+}  // namespace gpuvigil::hub

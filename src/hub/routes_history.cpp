@@ -1,0 +1,111 @@
+#include <fmt/core.h>
+
+#include "hub/routes.hpp"
+#include "report/model_json.hpp"
+
+namespace gpuvigil::hub {
+namespace {
+
+constexpr int64_t most_points = 10'000;
+constexpr int64_t usual_points = 1000;
+constexpr size_t reasons = summary_fields.size();  // Its place among the names.
+
+std::vector<std::string_view> field_names() {
+  std::vector<std::string_view> names;
+  for (const SummaryField& each : summary_fields) names.push_back(info(each.field).name);
+  names.push_back(info(Field::clock_event_reasons).name);
+  return names;
+}
+
+// Steps that the roll-ups divide evenly.
+int64_t step_for(int64_t seconds) {
+  for (const int64_t step : {10, 30, 60, 300, 900, 1800}) {
+    if (step >= seconds) return step;
+  }
+  return (seconds + 3599) / 3600 * 3600;
+}
+
+telemetry::Query query_of(const Call& call) {
+  const std::string uuid = call.text("gpu");
+  if (uuid.empty() || parse_uuid(uuid) != uuid) throw Refusal{400, "gpu must be a UUID, as /api/v1/gpus gives it"};
+  const auto to = static_cast<int64_t>(call.time("to").value_or(call.hub.clock.unix_time() + 1));
+  const auto from =
+      static_cast<int64_t>(call.time("from").value_or(static_cast<double>(std::max<int64_t>(to - 3600, 0))));
+  if (from >= to) throw Refusal{400, "from must be before to"};
+  const auto asked = call.seconds("step");
+  const int64_t step =
+      asked ? std::max<int64_t>(1, std::llround(std::ceil(*asked / telemetry::raw_step))) * telemetry::raw_step
+            : step_for((to - from) / usual_points);
+  if ((to - from) / step >= most_points)
+    throw Refusal{400, fmt::format("that would be more than {} points. Ask for a longer step", most_points)};
+  return {uuid, from / step * step, (to + telemetry::raw_step - 1) / telemetry::raw_step * telemetry::raw_step, step};
+}
+
+json::object spreads_json(const std::vector<telemetry::Point>& points, size_t field) {
+  json::object result;
+  for (const auto& [key, member] :
+       {std::pair("median", &Spread::median), {"minimum", &Spread::minimum}, {"maximum", &Spread::maximum}}) {
+    result[key] = report::array_of(points, [field, part = member](const telemetry::Point& point) {
+      const auto& spread = point.summary.spreads[field];
+      return report::number(spread ? std::optional((*spread).*part / summary_fields[field].steps_per_unit)
+                                   : std::nullopt);
+    });
+  }
+  return result;
+}
+
+json::object history_json(const telemetry::Query& query, const telemetry::Series& series,
+                          const std::vector<int>& chosen, bool simulated) {
+  json::object result{{"gpu", query.uuid},
+                      {"simulated", simulated},
+                      {"from", report::time_json(query.from)},
+                      {"to", report::time_json(query.to)},
+                      {"step_seconds", series.step}};
+  result["times"] = report::array_of(series.points, [](const telemetry::Point& point) { return point.time; });
+  json::object fields;
+  const auto names = field_names();
+  for (size_t field = 0; field < names.size(); ++field) {
+    if (!chosen.empty() && std::ranges::count(chosen, static_cast<int>(field)) == 0) continue;
+    if (field != reasons) fields[names[field]] = spreads_json(series.points, field);
+    if (field == reasons)
+      result[names[field]] = report::array_of(
+          series.points, [](const telemetry::Point& point) { return report::number(point.summary.reasons); });
+  }
+  result["fields"] = std::move(fields);
+  return result;
+}
+
+using Times = std::vector<std::pair<double, double>>;
+
+}  // namespace
+
+void routes::history(const Call& call) {
+  const telemetry::Query query = query_of(call);
+  const std::vector<int> chosen = call.choices("fields", field_names());
+  const auto look_up = [uuid = query.uuid, owners = call.scope().owners()](store::Database& database) {
+    return std::pair(store::find_gpu(database, uuid),
+                     owners ? store::times_held(database, uuid, *owners) : Times{{-HUGE_VAL, HUGE_VAL}});
+  };
+  call.answer_from(
+      look_up, [query, chosen](const Call& asked, std::pair<std::optional<store::GpuRecord>, Times> found) {
+        const Node* node = asked.hub.fleet.holder(query.uuid);
+        if ((node == nullptr && !found.first) || found.second.empty())
+          throw Refusal{404, fmt::format("there is no GPU {}", query.uuid)};
+        const bool simulated = node != nullptr ? node->simulated : found.first->placements.front().simulated;
+        asked.hub.archive.query(
+            query, [=, reply = asked.reply, held = std::move(found.second)](Result<telemetry::Series> series) {
+              if (!series)
+                return reply(refusal_response({503, "the history cannot be read: " + series.error().message}));
+              // A project sees a GPU only while it had it.
+              std::erase_if(series->points, [&](const telemetry::Point& point) {
+                return std::ranges::none_of(held, [&](const auto& span) {
+                  return span.first <= static_cast<double>(point.time) &&
+                         static_cast<double>(point.time + series->step) <= span.second;
+                });
+              });
+              reply(json_response(history_json(query, *series, chosen, simulated)));
+            });
+      });
+}
+
+}  // namespace gpuvigil::hub

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/error.hpp"
+#include "uplink/outbox.hpp"
+#include "uplink/summariser.hpp"
+
+namespace gpuvigil::hub {
+
+// Does for one exporter what an agent does on its node: runs the rules on each scrape, and makes reports.
+class ScrapedNode {
+ public:
+  explicit ScrapedNode(const health::Settings& settings);
+
+  // Gives the host that the scrape names, which may be none. `source` is what evidence cites.
+  Result<std::string> take(std::string_view text, const std::string& source, const health::Settings& settings,
+                           double uptime, double unix_time);
+
+  // Of the last scrape. Its node is for the caller to name.
+  HubReport report;
+
+  void acknowledge(const HubReply& reply) { outbox_.acknowledge(reply); }
+
+ private:
+  History history_;
+  uplink::Summariser summariser_;
+  uplink::Outbox outbox_;
+};
+
+}  // namespace gpuvigil::hub

@@ -1,0 +1,66 @@
+#include "hub/target_list.hpp"
+
+#include <fmt/core.h>
+#include <glob.h>
+
+#include "model/text.hpp"
+#include "os/text_stream.hpp"
+
+namespace gpuvigil::hub {
+namespace {
+
+std::vector<std::string> matching(const std::string& pattern) {
+  glob_t found{};
+  glob(pattern.c_str(), 0, nullptr, &found);
+  std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
+}
+
+}  // namespace
+
+Result<TargetList> TargetList::make(std::vector<config::ScrapeSource> sources) {
+  TargetList list;
+  for (config::ScrapeSource& source : sources) {
+    auto tls = net::client_tls(source.ca_file);
+    if (!tls) return std::unexpected(tls.error());
+    list.sources_.emplace_back(std::move(source), std::move(*tls));
+  }
+  return list;
+}
+
+TargetList::File TargetList::read_file(const std::string& path, Listing& listing) {
+  File known = files_[path];
+  auto text = os::read_text(path, 32);
+  if (text && *text == known.text) return known;
+  auto targets = text ? parse_file_sd(*text, path) : fail(fmt::format("{}: {}", path, text.error().message));
+  // One that is being rewritten in place is empty for a moment.
+  if (targets && trim(*text).empty()) targets = fail(path + ": it is empty. Write [] for no targets");
+  if (targets) return {std::move(*text), std::move(*targets)};
+  listing.faults.push_back(targets.error().message);
+  return known;
+}
+
+TargetList::Listing TargetList::read() {
+  Listing listing;
+  std::map<std::string, File> files;
+  for (const auto& entry : sources_) {
+    const auto add = [&](ListedTarget target) {
+      if (target.cluster.empty()) target.cluster = entry.first.cluster;
+      std::string url = target.url.origin() + target.url.target;
+      listing.targets.emplace(std::move(url), Entry{std::move(target), entry.second});
+    };
+    for (const net::Url& url : entry.first.targets) add({url});
+    for (const std::string& pattern : entry.first.files) {
+      const std::vector<std::string> paths = matching(pattern);
+      if (paths.empty()) listing.absent.push_back(pattern + ": there is no such file of targets yet");
+      for (const std::string& path : paths) {
+        for (const ListedTarget& target : (files[path] = read_file(path, listing)).targets) add(target);
+      }
+    }
+  }
+  files_ = std::move(files);
+  return listing;
+}
+
+}  // namespace gpuvigil::hub

@@ -1,0 +1,264 @@
+#include "hub/views.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "report/model_json.hpp"
+#include "slurm/hostlist.hpp"
+#include "wire/uplink.hpp"
+
+namespace gpuvigil::hub {
+namespace {
+
+using report::number;
+using report::text;
+using report::time_json;
+using ByStatus = std::array<unsigned, status_names.size()>;
+
+constexpr std::array<std::string_view, 3> contact_names{"awaited", "live", "silent"};
+
+struct Tally {
+  ByStatus nodes{};
+  ByStatus gpus{};
+  std::array<unsigned, severity_names.size()> findings{};
+  unsigned in_use = 0;
+  unsigned silent = 0;
+  unsigned simulated = 0;
+
+  void add(const Node& node, const auth::Scope& scope) {
+    ++nodes.at(static_cast<size_t>(node.verdict.status));
+    silent += node.contact == Node::Contact::silent ? 1 : 0;
+    simulated += node.simulated ? 1 : 0;
+    for (const auto& [id, stored] : node.open) {
+      if (stored.active() && shows(scope, stored)) ++findings.at(static_cast<size_t>(stored.finding.severity));
+    }
+    if (scope.whole()) {
+      std::ranges::transform(gpus, node.gpus_by_status, gpus.begin(), std::plus{});
+      in_use += node.gpus_in_use;
+      return;
+    }
+    for (const GpuEntry& gpu : node.gpus) {
+      if (!shows(scope, node, gpu)) continue;
+      ++gpus.at(static_cast<size_t>(gpu.verdict.status));
+      ++in_use;
+    }
+  }
+};
+
+template <typename Counts>
+unsigned total(const Counts& counts) {
+  return std::accumulate(counts.begin(), counts.end(), 0U);
+}
+
+template <typename Counts, typename Names>
+json::object named(const Counts& counts, const Names& names) {
+  json::object result;
+  for (size_t i = counts.size(); i-- > 0;) result[names[i]] = counts[i];
+  return result;
+}
+
+json::object tally_json(const Tally& tally) {
+  // With no node, nothing is known.
+  size_t worst = total(tally.nodes) == 0 ? static_cast<size_t>(Status::unknown) : tally.nodes.size() - 1;
+  while (total(tally.nodes) > 0 && tally.nodes.at(worst) == 0) --worst;
+  return {{"status", status_names.at(worst)},
+          {"nodes", total(tally.nodes)},
+          {"gpus", total(tally.gpus)},
+          {"gpus_in_use", tally.in_use},
+          {"silent_nodes", tally.silent},
+          {"simulated_nodes", tally.simulated},
+          {"simulated", tally.simulated > 0},
+          {"nodes_by_status", named(tally.nodes, status_names)},
+          {"gpus_by_status", named(tally.gpus, status_names)},
+          {"findings", named(tally.findings, severity_names)}};
+}
+
+json::array workloads_json(const Node& node, const std::vector<Workload>& workloads, const auth::Scope& scope) {
+  json::array result;
+  for (const Workload& workload : workloads) {
+    if (scope.covers(node.cluster, workload)) result.push_back(report::workload_json(workload));
+  }
+  return result;
+}
+
+std::optional<double> median(const GpuEntry& gpu, size_t field) {
+  const auto& spread = gpu.latest.spreads[field];
+  return spread ? std::optional(spread->median / summary_fields[field].steps_per_unit) : std::nullopt;
+}
+
+json::value mark_json(const std::optional<store::Mark>& mark, const char* time_name) {
+  if (!mark) return nullptr;
+  return json::object{{time_name, time_json(mark->time)}, {"by", text(mark->by)}};
+}
+
+json::object details_of(const Node& node, const GpuEntry& entry, const Observation& observed,
+                        const auth::Scope& scope) {
+  const auto found = std::ranges::find(observed.gpus, entry.id, &Gpu::id);
+  Gpu gpu = found != observed.gpus.end() ? *found : Gpu{.id = entry.id};
+  for (size_t i = 0; i < summary_fields.size(); ++i) {
+    if (const auto value = median(entry, i)) gpu.readings[summary_fields[i].field].value = value;
+  }
+  if (!node.live()) withhold_readings(gpu);
+  scope.redact(node.cluster, gpu);
+  json::object result = report::gpu_json(gpu, entry.verdict);
+  for (auto& [key, value] : gpu_json(node, entry, scope)) result.emplace(key, value);
+  return result;
+}
+
+}  // namespace
+
+bool shows(const auth::Scope& scope, const Node& node, const GpuEntry& gpu) {
+  return scope.covers_any(node.cluster, gpu.workloads);
+}
+
+bool shows(const auth::Scope& scope, const Node& node) {
+  return scope.whole() || std::ranges::any_of(node.gpus, [&](const GpuEntry& gpu) { return shows(scope, node, gpu); });
+}
+
+bool shows(const auth::Scope& scope, const store::StoredFinding& finding) {
+  return scope.covers_any(finding.cluster, finding.finding.workloads);
+}
+
+json::object fleet_json(const Fleet& fleet, const auth::Scope& scope, double now) {
+  Tally whole;
+  std::vector<std::pair<std::string_view, Tally>> clusters;
+  for (const auto& [key, node] : fleet.nodes()) {
+    if (!shows(scope, *node)) continue;
+    if (clusters.empty() || clusters.back().first != key.first) clusters.emplace_back(key.first, Tally());
+    clusters.back().second.add(*node, scope);
+    whole.add(*node, scope);
+  }
+  json::object result = tally_json(whole);
+  result["time"] = time_json(now);
+  result["clusters"] = report::array_of(clusters, [](const auto& cluster) {
+    json::object entry{{"name", cluster.first}};
+    for (auto& [key, value] : tally_json(cluster.second)) entry[key] = value;
+    return entry;
+  });
+  return result;
+}
+
+json::object node_json(const Node& node, const auth::Scope& scope) {
+  Tally tally;
+  tally.add(node, scope);
+  std::vector<std::string> models;
+  for (const GpuEntry& gpu : node.gpus) {
+    if (!gpu.model.empty() && std::ranges::count(models, gpu.model) == 0) models.push_back(gpu.model);
+  }
+  return {{"cluster", node.cluster},
+          {"name", node.name},
+          {"status", name(node.verdict.status)},
+          {"action", name(node.verdict.action)},
+          {"contact", node.forgotten ? "forgotten" : contact_names.at(static_cast<size_t>(node.contact))},
+          {"source", node.target.empty() ? "agent" : "exporter"},
+          {"simulated", node.simulated},
+          {"last_seen", time_json(node.last_seen)},
+          {"joined", time_json(node.joined)},
+          {"driver", text(node.driver)},
+          {"agent_version", text(node.snapshot.version)},
+          {"models", report::array_of(models, text)},
+          {"gpu_count", total(tally.gpus)},
+          {"gpus_in_use", tally.in_use},
+          {"gpus_by_status", named(tally.gpus, status_names)},
+          {"findings_by_severity", named(tally.findings, severity_names)},
+          {"findings_dropped", node.findings_dropped},
+          {"clock_error_seconds", number(node.clock_error)},
+          {"problem", text(node.unstored != Status::ok ? "it has findings that the hub cannot store" : node.problem)}};
+}
+
+json::object gpu_json(const Node& node, const GpuEntry& gpu, const auth::Scope& scope) {
+  json::object readings;
+  for (size_t i = 0; i < summary_fields.size() && node.live(); ++i) {
+    if (const auto value = median(gpu, i)) readings[info(summary_fields[i].field).name] = number(value);
+  }
+  if (node.live() && gpu.latest.reasons) readings[info(Field::clock_event_reasons).name] = *gpu.latest.reasons;
+  json::object result = report::id_json(gpu.id);
+  result.insert({{"cluster", node.cluster},
+                 {"node", node.name},
+                 {"model", text(gpu.model)},
+                 {"serial", text(gpu.serial)},
+                 {"status", name(gpu.verdict.status)},
+                 {"action", name(gpu.verdict.action)},
+                 {"simulated", node.simulated},
+                 {"stale", gpu.unread || !node.live()}});
+  result["readings"] = std::move(readings);
+  result["workloads"] = workloads_json(node, gpu.workloads, scope);
+  return result;
+}
+
+json::object finding_json(const store::StoredFinding& stored, const auth::Scope& scope, double now) {
+  Finding finding = stored.finding;
+  scope.redact(stored.cluster, finding);
+  if (stored.closed) finding.steps.clear();
+  json::object result = report::finding_json(finding);
+  result["id_on_node"] = json::value(result["id"]);
+  result["id"] = stored.id;
+  result["cluster"] = stored.cluster;
+  result["node"] = stored.node;
+  result["simulated"] = stored.simulated;
+  result["active"] = stored.active();
+  result["opened"] = time_json(stored.opened);
+  result["closed"] = time_json(stored.closed);
+  result["closed_because"] = text(stored.closed_because);
+  result["acknowledged"] = mark_json(stored.acknowledged, "time");
+  result["silenced"] = mark_json(stored.silenced_at(now) ? stored.silenced : std::nullopt, "until");
+  result["cleared"] = mark_json(stored.cleared, "time");
+  result["comment"] = text(scope.whole() ? stored.comment : "");
+  return result;
+}
+
+json::object workload_json(const store::StoredWorkload& stored, const Fleet& fleet) {
+  std::vector<std::string> names;
+  Status status = Status::ok;
+  for (const auto& [id, node_name] : stored.nodes) {
+    names.push_back(node_name);
+    const NodePtr node = stored.ended ? nullptr : fleet.find(id);
+    if (!node) continue;
+    const auto same = [&](const Workload& each) {
+      return each.name == stored.workload.name && each.name_space == stored.workload.name_space;
+    };
+    for (const GpuEntry& gpu : node->gpus) {
+      if (std::ranges::any_of(gpu.workloads, same)) status = std::max(status, gpu.verdict.status);
+    }
+    for (const auto& [finding_id, open] : node->open) {
+      if (open.active() && std::ranges::any_of(open.finding.workloads, same))
+        status = std::max(status, engine::status_of(open.finding));
+    }
+  }
+  json::object result = report::workload_json(stored.workload);
+  result.erase("container");
+  result.erase("gpu_instance");
+  result.insert({{"id", stored.id},
+                 {"cluster", stored.cluster},
+                 {"simulated", stored.simulated},
+                 {"status", text(stored.ended ? "" : name(status))},
+                 {"began", time_json(stored.began)},
+                 {"ended", time_json(stored.ended)},
+                 {"nodes", slurm::fold_hostlist(names)},
+                 {"node_count", names.size()},
+                 {"gpu_count", stored.gpus}});
+  return result;
+}
+
+json::object node_details_json(const Node& node, const auth::Scope& scope, double now) {
+  const Observation observed = wire::unpack_snapshot(node.snapshot.packed).value_or(Observation());
+  json::array gpus;
+  for (const GpuEntry& gpu : node.gpus) {
+    if (shows(scope, node, gpu)) gpus.push_back(details_of(node, gpu, observed, scope));
+  }
+  json::array findings;
+  for (const auto& [id, stored] : node.open) {
+    if (stored.active() && shows(scope, stored)) findings.push_back(finding_json(stored, scope, now));
+  }
+  json::object result = node_json(node, scope);
+  result["gpus"] = std::move(gpus);
+  result["findings"] = std::move(findings);
+  result["not_checked"] = scope.whole() ? report::array_of(observed.gaps, report::gap_json) : json::array();
+  return result;
+}
+
+json::object gpu_details_json(const Node& node, const GpuEntry& gpu, const auth::Scope& scope) {
+  return details_of(node, gpu, wire::unpack_snapshot(node.snapshot.packed).value_or(Observation()), scope);
+}
+
+}  // namespace gpuvigil::hub

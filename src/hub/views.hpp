@@ -1,0 +1,28 @@
+#pragma once
+
+#include "auth/scope.hpp"
+#include "hub/fleet.hpp"
+#include "report/json_values.hpp"
+#include "store/workloads.hpp"
+
+// The API's objects, as far as a scope may see them. docs/openapi.yaml describes each.
+namespace gpuvigil::hub {
+
+namespace json = boost::json;
+
+// A project sees the GPUs that its workloads hold, and their nodes.
+bool shows(const auth::Scope& scope, const Node& node, const GpuEntry& gpu);
+bool shows(const auth::Scope& scope, const Node& node);
+bool shows(const auth::Scope& scope, const store::StoredFinding& finding);
+
+json::object fleet_json(const Fleet& fleet, const auth::Scope& scope, double now);
+json::object node_json(const Node& node, const auth::Scope& scope);
+json::object gpu_json(const Node& node, const GpuEntry& gpu, const auth::Scope& scope);
+json::object finding_json(const store::StoredFinding& stored, const auth::Scope& scope, double now);
+json::object workload_json(const store::StoredWorkload& stored, const Fleet& fleet);
+
+// These unpack the snapshot, for every reading.
+json::object node_details_json(const Node& node, const auth::Scope& scope, double now);
+json::object gpu_details_json(const Node& node, const GpuEntry& gpu, const auth::Scope& scope);
+
+}  // namespace gpuvigil::hub

@@ -1,0 +1,108 @@
+#include "sim/faults.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "model/text.hpp"
+#include "sim/hardware.hpp"
+#include "slurm/hostlist.hpp"
+
+namespace gpuvigil::sim {
+namespace {
+
+using enum Field;
+using enum FaultKind::Scope;
+
+void lose(Gpu& lost) {
+  lost.outage = {Outage::Kind::lost, {.source = "simulation", .text = "GPU is lost"}};
+  lost.readings = {};
+  lost.nvlinks.clear();
+  lost.processes.clear();
+}
+
+void corrupt_memory(Gpu& hit) {
+  for (const Field field :
+       {ecc_uncorrected_volatile, ecc_uncorrected_aggregate, remapped_rows_uncorrectable, remap_pending})
+    set_reading(hit, field, 1);
+}
+
+void drop_links(Gpu& hit) {
+  for (const unsigned link : {0, 1})
+    hit.nvlinks[link] = {.active = false, .evidence = {"simulation", 0, fmt::format("link {} is inactive", link)}};
+  set_reading(hit, nvlinks_active, static_cast<double>(hit.nvlinks.size() - 2));
+}
+
+constexpr std::array kinds{
+    FaultKind{"xid-CODE", "The kernel logs that Xid, and nothing else changes", gpu, 0, "simulated"},
+    FaultKind{"off-bus", "The GPU falls off the bus", gpu, 79,
+              "pid='<unknown>', name=<unknown>, GPU has fallen off the bus.", 1, 0, 0, lose},
+    FaultKind{
+        "double-bit", "An uncorrectable memory error, and a row to remap", gpu, 48,
+        "pid='<unknown>', name=<unknown>, An uncorrectable double bit error (DBE) has been detected on GPU in the "
+        "framebuffer at partition 6, subpartition 0.",
+        1, 0, 0, corrupt_memory},
+    FaultKind{
+        "program", "A program touches memory that is not its own", gpu, 31,
+        "pid=4242, name=python3, Ch 00000008, intr 00000000. MMU Fault: ENGINE GRAPHICS faulted @ 0x7f00_00000000"},
+    FaultKind{.name = "remap-failure",
+              .meaning = "The GPU has no spare row left",
+              .change = [](Gpu& hit) { set_reading(hit, remap_failed, 1); }},
+    FaultKind{"thermal", "Heat holds the clock down", gpu, 0, "", 0.55, 0x20, 87},
+    FaultKind{"power-brake", "The power brake holds the clock down", gpu, 0, "", 0.25, 0x88},
+    FaultKind{"slow-clock", "The clock is low, with no reason given", gpu, 0, "", 0.6},
+    FaultKind{.name = "nvlink-down", .meaning = "Two NVLinks are down", .change = drop_links},
+    FaultKind{.name = "pcie-narrow",
+              .meaning = "The PCIe link has 4 lanes of 16",
+              .change = [](Gpu& hit) { set_reading(hit, pcie_width, 4); }},
+    FaultKind{"silent", "The node stops reporting", silence},
+    FaultKind{"wrong-clock", "The node's clock jumps a day back", clock},
+    FaultKind{"repair", "The node reboots, with every fault mended", repair},
+};
+
+}  // namespace
+
+std::span<const FaultKind> fault_kinds() { return kinds; }
+
+Result<Injection> parse_injection(std::string_view text) {
+  const auto parts = words(text);
+  if (parts.size() < 2 || parts.size() > 3) return fail("write NODES FAULT [GPU], as in: sim-[001-003] thermal 2");
+  Injection injection{.nodes = slurm::expand_hostlist(parts[0])};
+  if (injection.nodes.empty()) return fail(fmt::format("\"{}\" is no host list. Write it as sim-[001-003]", parts[0]));
+  const std::string name = lower(parts[1]);
+  const auto code =
+      name.starts_with("xid") ? to_integer<uint16_t>(name.substr(name.starts_with("xid-") ? 4 : 3)) : std::nullopt;
+  injection.kind = code > 0 ? kinds.begin() : std::ranges::find(kinds, name, &FaultKind::name);
+  if (injection.kind == kinds.end()) {
+    std::vector<std::string> names;
+    for (const FaultKind& kind : kinds) names.emplace_back(kind.name);
+    return fail(fmt::format("there is no fault \"{}\". The faults are: {}", parts[1], join(names, ", ")));
+  }
+  injection.xid = code.value_or(injection.kind->xid);
+  injection.gpu = parts.size() == 3 ? to_integer<unsigned>(parts[2]).value_or(gpus_in_a_node) : 0;
+  if (injection.gpu >= gpus_in_a_node) return fail("the GPU must be an index from 0 to 7");
+  return injection;
+}
+
+Result<std::vector<Injection>> parse_script(std::string_view text, const std::string& source) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, '\t', ' ');
+  std::vector<Injection> script;
+  size_t number = 0;
+  for (std::string_view line : split(spaced, '\n')) {
+    ++number;
+    line = trim(line.substr(0, line.find('#')));
+    if (line.empty()) continue;
+    const size_t end = std::min(line.find(' '), line.size());
+    const auto after = parse_duration(line.substr(0, end));
+    auto injection =
+        after ? parse_injection(line.substr(end)) : fail("it must start with a time, as in: 90s sim-003 thermal 2");
+    if (!injection) return fail(fmt::format("{}:{}: {}", source, number, injection.error().message));
+    script.emplace_back(std::move(*injection)).after = *after;
+  }
+  std::ranges::stable_sort(script, {}, &Injection::after);
+  return script;
+}
+
+}  // namespace gpuvigil::sim

@@ -1,0 +1,104 @@
+#include "sim/hardware.hpp"
+
+#include <array>
+
+namespace gpuvigil::sim {
+namespace {
+
+using enum Field;
+
+constexpr std::array kinds{GpuKind{"NVIDIA H100 80GB HBM3", 700, 72, 1980, 1755, 345, 2619, 81559, 18, 5, true},
+                           GpuKind{"NVIDIA A100-SXM4-80GB", 400, 58, 1410, 1283, 210, 1593, 81920, 12, 4, false},
+                           GpuKind{"Tesla V100-SXM2-32GB", 300, 42, 1530, 1512, 135, 877, 32768, 6, 3, false}};
+
+Gpu healthy_gpu(const GpuKind& kind, unsigned index) {
+  Gpu gpu{.id = {index, "", PciAddress{0, static_cast<uint8_t>(0x1a + 0x10 * index), 0}},
+          .model = std::string(kind.model),
+          .vbios = "96.00.99.00.01",
+          .minor_number = index};
+  for (const Field zero : {energy_joules,
+                           performance_state,
+                           sw_power_cap_microseconds,
+                           sync_boost_microseconds,
+                           sw_thermal_microseconds,
+                           hw_thermal_microseconds,
+                           hw_power_brake_microseconds,
+                           thermal_limit_microseconds,
+                           board_limit_microseconds,
+                           low_utilization_microseconds,
+                           reliability_limit_microseconds,
+                           memory_utilization_percent,
+                           encoder_utilization_percent,
+                           decoder_utilization_percent,
+                           compute_mode,
+                           mig_mode,
+                           recovery_action,
+                           ecc_corrected_volatile,
+                           ecc_uncorrected_volatile,
+                           ecc_corrected_aggregate,
+                           ecc_uncorrected_aggregate,
+                           sram_threshold_exceeded,
+                           channel_repair_pending,
+                           tpc_repair_pending,
+                           unrepairable_memory,
+                           remapped_rows_correctable,
+                           remapped_rows_uncorrectable,
+                           remap_pending,
+                           remap_failed,
+                           pcie_replays,
+                           pcie_aer_corrected,
+                           pcie_aer_nonfatal,
+                           pcie_aer_fatal,
+                           clock_event_reasons})
+    set_reading(gpu, zero, 0);
+  for (const Field on : {persistence_mode, inforom_valid, ecc_mode, ecc_mode_pending}) set_reading(gpu, on, 1);
+  for (const auto& [field, value] :
+       std::initializer_list<std::pair<Field, double>>{{temperature_max_operating_celsius, 87},
+                                                       {temperature_slowdown_celsius, 89},
+                                                       {temperature_shutdown_celsius, 95},
+                                                       {power_limit_watts, kind.power_limit},
+                                                       {power_default_limit_watts, kind.power_limit},
+                                                       {power_requested_limit_watts, kind.power_limit},
+                                                       {power_max_limit_watts, kind.power_limit},
+                                                       {power_min_limit_watts, 150},
+                                                       {sm_clock_max_mhz, kind.top_clock},
+                                                       {graphics_clock_max_mhz, kind.top_clock},
+                                                       {memory_clock_max_mhz, kind.memory_clock},
+                                                       {memory_total_mib, kind.memory_mib},
+                                                       {memory_reserved_mib, 480},
+                                                       {pcie_generation, kind.pcie_generation},
+                                                       {pcie_generation_max, kind.pcie_generation},
+                                                       {pcie_width, 16},
+                                                       {pcie_width_max, 16}})
+    set_reading(gpu, field, value);
+  for (const FieldInfo& row : all_fields()) {
+    if (row.gpm != 0 && kind.profiles) set_reading(gpu, row.field, 0);
+    if ((row.gpm != 0 && !kind.profiles) || row.field == fan_percent)
+      gpu.readings[row.field].missing = Missing::unsupported;
+  }
+  for (unsigned link = 0; link < kind.nvlinks; ++link) gpu.nvlinks[link] = {true, 26.562, 0, 0, 0, {"simulation"}};
+  derive_readings(gpu);
+  return gpu;
+}
+
+}  // namespace
+
+std::span<const GpuKind> gpu_kinds() { return kinds; }
+
+void set_reading(Gpu& gpu, Field field, double value) {
+  Reading& reading = gpu.readings[field];
+  if (!reading.value) reading.evidence.source = nvml_source;
+  reading.value = value;
+}
+
+Observation healthy_node(const GpuKind& kind) {
+  Observation node{.driver = "580.105.08",
+                   .gpus_on_bus = gpus_in_a_node,
+                   .has_kernel_log = true,
+                   .readings_are_current = true,
+                   .scheduler = "Slurm"};
+  for (unsigned index = 0; index < gpus_in_a_node; ++index) node.gpus.push_back(healthy_gpu(kind, index));
+  return node;
+}
+
+}  // namespace gpuvigil::sim

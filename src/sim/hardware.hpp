@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "model/observation.hpp"
+
+namespace gpuvigil::sim {
+
+inline constexpr unsigned gpus_in_a_node = 8;
+
+struct GpuKind {
+  std::string_view model;
+  double power_limit = 0;
+  double idle_power = 0;
+  double top_clock = 0;
+  double capped_clock = 0;  // Where the power cap holds it under full load.
+  double idle_clock = 0;
+  double memory_clock = 0;
+  double memory_mib = 0;
+  unsigned nvlinks = 0;
+  unsigned pcie_generation = 0;
+  bool profiles = false;  // NVML gives its SM and tensor activity.
+};
+
+std::span<const GpuKind> gpu_kinds();
+
+// Eight healthy, idle GPUs, with as many readings and links as an agent has of them. They have no UUID yet.
+Observation healthy_node(const GpuKind& kind);
+
+void set_reading(Gpu& gpu, Field field, double value);
+
+}  // namespace gpuvigil::sim

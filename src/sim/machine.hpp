@@ -1,0 +1,74 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/logbook.hpp"
+#include "sim/sensors.hpp"
+#include "uplink/outbox.hpp"
+
+namespace gpuvigil::sim {
+
+// What all machines of one kind share. A fleet would not fit in memory with an observation for each.
+struct Bench {
+  explicit Bench(const GpuKind& of) : kind(of), healthy(healthy_node(of)) {}
+
+  const GpuKind& kind;
+  Observation healthy;
+  Observation faulty;
+};
+
+// The moment, by each of the simulation's clocks.
+struct Instant {
+  double since_start = 0;
+  double unix_time = 0;
+};
+
+// One simulated node, with an agent's rules and outbox. It does no input or output.
+class Machine {
+ public:
+  struct Place {
+    uint64_t seed = 0;
+    unsigned number = 0;
+    unsigned fleet_size = 0;
+    std::string name;
+    std::string cluster;  // With the seed and the name, it decides the UUIDs.
+  };
+
+  // `bench` and `settings` must outlive it.
+  Machine(Place place, Bench& bench, const health::Settings& settings, uplink::Outbox::Terms terms);
+
+  // Takes ten samples, runs the rules on their medians, and queues their summary.
+  void pass(Instant now);
+
+  // A logged fault is judged at once, and any other with the next samples.
+  void inject(const Injection& injection, Instant now);
+
+  HubReport compose(Instant now);
+  bool acknowledge(const HubReply& reply) { return outbox_.acknowledge(reply); }
+
+  const History& history() const { return history_; }
+
+ private:
+  double uptime(Instant now) const { return now.since_start - booted_; }
+  void sample(Instant now);
+  const Observation& observe(Instant now);
+  void judge(Instant now);
+  void log(const std::string& message, Instant now);
+
+  Place place_;
+  Bench& bench_;
+  const health::Settings& settings_;
+  std::vector<Sensors> sensors_;
+  std::vector<GpuSummary> latest_;
+  std::array<std::vector<const FaultKind*>, gpus_in_a_node> faults_;
+  std::optional<Job> job_;
+  std::string boot_;
+  double booted_ = -86400;
+  double clock_error_ = 0;
+  engine::Bookkeeper keeper_;
+  History history_;
+  uplink::Outbox outbox_;
+};
+
+}  // namespace gpuvigil::sim

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/uplink.hpp"
+#include "store/conditions.hpp"
+#include "store/schema.hpp"
+
+namespace gpuvigil::store {
+
+// What a person did about a finding.
+struct Mark {
+  double time = 0;  // For a silence, when it ends.
+  std::string by;
+};
+
+struct StoredFinding {
+  int64_t id = 0;
+  int64_t node_id = 0;
+  std::string cluster;
+  std::string node;
+  bool simulated = false;
+  Finding finding;  // As its creator last told it. One of the hub's own has no life.
+  uint64_t run = 0;
+  double opened = 0;
+  std::optional<double> closed;
+  std::string closed_because;
+  std::optional<Mark> acknowledged;  // Until it worsens.
+  std::optional<Mark> silenced;
+  std::optional<Mark> cleared;  // Until it worsens or repeats. It then bears on no status, though it is open.
+  std::string comment;
+
+  bool active() const { return !closed && !cleared; }
+  bool silenced_at(double now) const { return silenced && silenced->time > now; }
+};
+
+// One node's news of its findings.
+struct Tidings {
+  int64_t node_id = 0;
+  uint64_t run = 0;
+  double now = 0;
+  double not_before = 0;  // No finding that the hub lacks can have opened earlier.
+  std::vector<SentFinding> findings;
+  std::optional<std::vector<Opening>> only_open;  // Closes all others.
+};
+
+// Gives the findings that changed, so none for a resend. A node has at most one open finding for each key: one that an
+// agent opens anew, having lost it in a crash, carries on the old.
+std::vector<StoredFinding> take_findings(Database& database, const Tidings& tidings);
+
+// Makes these the hub's own open findings about the node, and closes the others. Gives those that changed.
+std::vector<StoredFinding> set_own_findings(Database& database, int64_t node_id, const std::vector<Finding>& findings,
+                                            double now);
+
+// Gives them.
+std::vector<StoredFinding> close_findings(Database& database, int64_t node_id, const std::string& reason, double now);
+
+void save_finding(Database& database, const StoredFinding& finding);
+
+struct FindingFilter {
+  Filter common;  // `current` is active, and `since` takes those that had not closed by then.
+  std::vector<int> severities;
+  std::string rule;
+};
+
+// Newest first.
+std::vector<StoredFinding> list_findings(Database& database, const FindingFilter& filter);
+std::optional<StoredFinding> find_finding(Database& database, int64_t id);
+std::vector<StoredFinding> open_findings(Database& database);
+
+}  // namespace gpuvigil::store

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/conditions.hpp"
+#include "store/nodes.hpp"
+
+namespace gpuvigil::store {
+
+// Makes these the node's GPUs and their holders. A workload ends with its last holding.
+void set_occupants(Database& database, const NodeRecord& node, const std::vector<Occupant>& gpus, double now);
+
+struct StoredWorkload {
+  int64_t id = 0;
+  std::string cluster;
+  Workload workload;
+  bool simulated = false;
+  double began = 0;
+  std::optional<double> ended;
+  std::vector<std::pair<int64_t, std::string>> nodes;  // Ids and names. While it runs, those that it holds now.
+  int64_t gpus = 0;
+};
+
+struct WorkloadFilter {
+  Filter common;  // `current` is running, and `since` takes those that had not ended by then.
+  std::string user;
+  std::string account;
+  std::string name_space;
+};
+
+// Newest first.
+std::vector<StoredWorkload> list_workloads(Database& database, const WorkloadFilter& filter);
+
+struct Holding {
+  std::string node;
+  std::string uuid;
+  std::optional<double> index;
+  std::optional<double> gpu_instance;
+  double began = 0;
+  std::optional<double> ended;
+};
+
+std::vector<Holding> holdings_of(Database& database, int64_t workload);
+
+// When workloads of these owners held the GPU. What goes on ends at infinity.
+std::vector<std::pair<double, double>> times_held(Database& database, const std::string& uuid,
+                                                  const std::set<std::string>& owners);
+
+}  // namespace gpuvigil::store

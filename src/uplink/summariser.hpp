@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "model/observation.hpp"
+#include "model/summary.hpp"
+
+namespace gpuvigil::uplink {
+
+// In the steps of summary_fields[field].
+int32_t steps_of(size_t field, double value);
+
+// Of at least one value. It reorders them.
+Spread spread_of(std::span<int32_t> values);
+
+// Gathers a node's samples until they are taken as summaries.
+class Summariser {
+ public:
+  // A GPU's sample counts once, however often it is seen. Other GPUs than before start it anew.
+  void add(const Observation& node);
+
+  // One for each GPU, or none if there was no sample.
+  std::vector<GpuSummary> take();
+
+ private:
+  struct Gathered {
+    GpuId id;
+    double sampled = 0;
+    std::array<std::vector<int32_t>, summary_fields.size()> values;
+    std::optional<uint32_t> reasons;
+  };
+
+  std::vector<Gathered> gpus_;
+  bool any_ = false;
+};
+
+}  // namespace gpuvigil::uplink

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/error.hpp"
+#include "model/observation.hpp"
+#include "model/uplink.hpp"
+
+namespace gpuvigil::wire {
+
+inline constexpr std::string_view protobuf_type = "application/x-protobuf";
+
+std::string encode(const JoinRequest& request);
+std::string encode(const JoinReply& reply);
+std::string encode(const HubReport& report);
+std::string encode(const HubReply& reply);
+std::string encode(const Finding& finding);
+
+// Each checks all that it can without knowing the node. The error says what is wrong.
+Result<JoinRequest> decode_join_request(std::string_view bytes);
+Result<JoinReply> decode_join_reply(std::string_view bytes);
+Result<HubReport> decode_report(std::string_view bytes);
+Result<HubReply> decode_reply(std::string_view bytes);
+Result<Finding> decode_finding(std::string_view bytes);
+
+// A node without its events and without the evidence of its readings.
+std::string pack_snapshot(const Observation& node);
+Result<Observation> unpack_snapshot(std::string_view bytes);
+
+}  // namespace gpuvigil::wire

@@ -1,0 +1,161 @@
+"""A real hub on loopback, with its tokens, its API and its simulators, for tests of the binary."""
+
+import http.client
+import json
+import re
+import shutil
+import signal
+import ssl
+import subprocess
+import tempfile
+from pathlib import Path
+from urllib.parse import urlencode
+
+from machine import BUILD, eventually
+
+# Nodes report five times a second. They are silent only after a time that a busy machine does not reach.
+BRISK = "[hub]\nreport_seconds = 0.2\nsilent_seconds = 30\n"
+
+
+class Program:
+    """gpuvigil in the background. Both of its outputs go to one file."""
+
+    def __init__(self, log_path, *arguments, environment=None, wrapper=()):
+        self.log_path = log_path
+        with open(log_path, "w") as log:
+            self.process = subprocess.Popen(list(map(str, [*wrapper, BUILD / "gpuvigil", *arguments])), stdout=log,
+                                            stderr=log, stdin=subprocess.DEVNULL, env=environment or {})
+
+    def log(self):
+        return self.log_path.read_text()
+
+    def until_logged(self, pattern):
+        """The match. It fails at once if the program ends without it."""
+        eventually(lambda: self.process.poll() is not None or re.search(pattern, self.log()), f"{pattern} in the log")
+        found = re.search(pattern, self.log())
+        assert found, self.log()
+        return found
+
+    def stop(self, how=signal.SIGTERM):
+        if self.process.poll() is None:
+            self.process.send_signal(how)
+        return self.process.wait(120)
+
+
+class Hub:
+    """It is not started yet. Close it, or use it in a with statement."""
+
+    def __init__(self, config=BRISK, data=None):
+        self.folder = Path(tempfile.mkdtemp(prefix="gpuvigil-hub-"))
+        self.data = data or self.folder / "data"
+        self.config = self.write("hub.toml", config)
+        self.programs = []
+        self.running = None
+        self.port = 0
+        self.url = None
+        self.ca_file = None
+        self.admin = self.token("admin")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        for program in reversed(self.programs):
+            program.stop(signal.SIGKILL)
+        logs = "".join(program.log() for program in self.programs)
+        shutil.rmtree(self.folder)
+        assert not re.search("Sanitizer|runtime error", logs), logs
+
+    def write(self, name, text):
+        """Replaces a file in its folder in one step."""
+        draft = self.folder / f"{name}.new"
+        draft.write_text(text)
+        return draft.replace(self.folder / name)
+
+    def spawn(self, *arguments, **options):
+        self.programs.append(Program(self.folder / f"{len(self.programs)}.log", *arguments, **options))
+        return self.programs[-1]
+
+    def start(self, *arguments, **options):
+        """On a free port, and from then on the same one."""
+        self.running = self.spawn("hub", "--listen", f"127.0.0.1:{self.port}", "--data-dir", self.data,
+                                  "--config", self.config, *arguments, **options)
+        found = self.running.until_logged(r"listens on (\S+:(\d+)),")
+        self.url, self.port = found[1], int(found[2])
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        return self.running.stop(how)
+
+    def run(self, *arguments, token=None):
+        """A command to its end, with this hub in its environment, and the admin's token unless another is given."""
+        environment = {"GPUVIGIL_HUB": self.url, "GPUVIGIL_CA_FILE": self.ca_file,
+                       "GPUVIGIL_TOKEN": getattr(self, "admin", None) if token is None else token}
+        return subprocess.run([BUILD / "gpuvigil", *map(str, arguments)], capture_output=True, text=True, timeout=120,
+                              env={name: str(value) for name, value in environment.items() if value})
+
+    def token(self, role, *arguments):
+        made = self.run("token", "create", "--role", role, "--data-dir", self.data, *arguments)
+        assert made.returncode == 0, made.stderr
+        return made.stdout.strip()
+
+    def connect(self):
+        if self.ca_file:
+            return http.client.HTTPSConnection("127.0.0.1", self.port, timeout=60,
+                                               context=ssl.create_default_context(cafile=self.ca_file))
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+
+    def call(self, method, path, body=None, token=None, **parameters):
+        """The status, and the body as JSON where it is. `path` is below /api/v1. An empty token sends none."""
+        token = self.admin if token is None else token
+        query = urlencode({name.rstrip("_"): value for name, value in parameters.items()})
+        connection = self.connect()
+        try:
+            connection.request(method, f"/api/v1{path}{'?' if query else ''}{query}",
+                               json.dumps(body) if isinstance(body, dict) else body,
+                               {"Authorization": f"Bearer {token}"} if token else {})
+            answer = connection.getresponse()
+            content = answer.read()
+            return answer.status, json.loads(content) if answer.getheader("Content-Type") == "application/json" else content
+        finally:
+            connection.close()
+
+    def get(self, path, **parameters):
+        status, body = self.call("GET", path, **parameters)
+        assert status == 200, (path, status, body)
+        return body
+
+    def list(self, name, **parameters):
+        """The items of every page."""
+        items, page = [], {"next": ""}
+        while page["next"] is not None:
+            page = self.get(f"/{name}", **{"limit": 1000, **parameters, "after": page["next"]})
+            items += page[name]
+        return items
+
+    def until(self, probe, what):
+        try:
+            return eventually(probe, what, seconds=120)
+        except AssertionError as error:
+            raise AssertionError("\n".join([str(error), *(each.log()[-2000:] for each in self.programs)])) from None
+
+    def simulate(self, nodes, *arguments, token=None):
+        """A simulator of which every node has reported. A token is made for it unless one is given."""
+        simulator = self.spawn("sim", "--hub", self.url, "--nodes", nodes, "--data-dir", self.folder / "sim",
+                               *(["--ca-file", self.ca_file] if self.ca_file else []), *arguments,
+                               environment={"GPUVIGIL_TOKEN": token or self.token("join")})
+        simulator.until_logged("SIMULATED nodes? with")
+        return simulator
+
+    def inject(self, *fault):
+        done = self.run("sim", "inject", *fault, "--data-dir", self.folder / "sim")
+        assert done.returncode == 0, done.stderr
+
+    def start_agent(self, machine, name, token=None, **options):
+        """A real agent on a simulated machine. A join token is made for it unless one, or an empty one, is given."""
+        environment = {"NODE_NAME": name, "GPUVIGIL_TOKEN": self.token("join") if token is None else token}
+        return machine.start("--hub", self.url, *(["--ca-file", self.ca_file] if self.ca_file else []),
+                             environment=environment, **options)
