@@ -12,7 +12,9 @@ namespace {
 
 constexpr uint64_t largest = uint64_t{1} << 60U;
 
-uint64_t bytes_of(double mebibytes) { return static_cast<uint64_t>(std::min<double>(mebibytes * mib, largest)); }
+uint64_t bytes_of(double mebibytes) {
+  return static_cast<uint64_t>(std::min(mebibytes * mib, static_cast<double>(largest)));
+}
 
 }  // namespace
 

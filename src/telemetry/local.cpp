@@ -72,6 +72,7 @@ void Local::take(Parcel parcel) {
   if (outbox_bytes_ >= largest_outbox) write();
 }
 
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of a std::function that is moved.
 void Local::write(std::function<void()> done) {
   if (outbox_.empty() && !done) return;
   // Before the first turn, the samples tell the time.
@@ -89,6 +90,7 @@ void Local::flush_from(GpuKey from, std::function<void()> done) {
   const auto next = intake_.drain(from);
   write([this, next, done = std::move(done)] { next ? flush_from(*next, done) : done(); });
 }
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
 
 void Local::on_store(std::function<void()> work, std::function<void()> done) {
   worker_.ask(

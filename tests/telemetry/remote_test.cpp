@@ -90,7 +90,7 @@ TEST_F(Remote, SendsEverySampleInOrderAndKeepsNothingHere) {
   const auto& series =
       kept["__name__=gpuvigil_gpu_sm_activity_ratio cluster=lab gpu=3 node=node-a stat=max uuid=GPU-3"];
   ASSERT_EQ(series.size(), 120);
-  for (const auto& [time, value] : series) EXPECT_EQ(value, busy(3, time / 1000).spreads[7]->maximum / 1000.0);
+  for (const auto& [time, summary] : added[3]) EXPECT_EQ(series.at(time * 1000), summary.spreads[7]->maximum / 1000.0);
   EXPECT_FALSE(std::filesystem::exists(data_dir));
 }
 
