@@ -8,13 +8,30 @@ import signal
 import ssl
 import subprocess
 import tempfile
+import unittest
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlencode
 
-from machine import BUILD, eventually
+from machine import BUILD, Machine, eventually
 
 # Nodes report five times a second. They are silent only after a time that a busy machine does not reach.
 BRISK = "[hub]\nreport_seconds = 0.2\nsilent_seconds = 30\n"
+
+# With this threshold, each of these Xids is a finding of its own on a GPU: a warning that stands for a day.
+APART = "incident_seconds = 0\n"
+LASTING_XIDS = (16, 19, 27, 28, 29, 33, 34, 35, 36, 42, 78, 81)
+
+
+def unix_time(text):
+    """Of a time in the API, which has whole seconds."""
+    return datetime.fromisoformat(text).timestamp()
+
+
+def named(finding):
+    """As "node1 3 xid/79", with "node" for the index where it is about no GPU."""
+    gpu = finding["gpu"]["index"] if finding["gpu"] else "node"
+    return f"{finding['node']} {gpu} {finding['rule']}/{finding['code']}"
 
 
 class Program:
@@ -119,7 +136,8 @@ class Hub:
                                {"Authorization": f"Bearer {token}"} if token else {})
             answer = connection.getresponse()
             content = answer.read()
-            return answer.status, json.loads(content) if answer.getheader("Content-Type") == "application/json" else content
+            is_json = answer.getheader("Content-Type") == "application/json"
+            return answer.status, json.loads(content) if is_json else content
         finally:
             connection.close()
 
@@ -159,3 +177,35 @@ class Hub:
         environment = {"NODE_NAME": name, "GPUVIGIL_TOKEN": self.token("join") if token is None else token}
         return machine.start("--hub", self.url, *(["--ca-file", self.ca_file] if self.ca_file else []),
                              environment=environment, **options)
+
+
+class FleetCase(unittest.TestCase):
+    """Makes hubs and machines that end with the test. Every machine's GPUs have the same UUIDs."""
+
+    maxDiff = None
+
+    def new_hub(self, *arguments, **options):
+        """It is not started yet."""
+        return self.enterContext(Hub(*arguments, **options))
+
+    def new_machine(self):
+        machine = self.enterContext(Machine())
+        self.addCleanup(
+            lambda: self.assertNotRegex("".join(agent.log() for agent in machine.agents), "Sanitizer|runtime error"))
+        return machine
+
+    def until_equal(self, hub, probe, expected):
+        """It fails with the difference."""
+        try:
+            hub.until(lambda: probe() == expected, "the expected answer")
+        except AssertionError as error:
+            self.assertEqual(probe(), expected, error)
+
+    def until_listed(self, hub, expected, **filters):
+        """Until the hub's findings are just these, as named() writes them."""
+        self.until_equal(hub, lambda: sorted(map(named, hub.list("findings", **filters))), sorted(expected))
+
+    def until_statuses(self, hub, **counts):
+        """Until so many nodes have each status, and none has another."""
+        self.until_equal(hub, lambda: {status: count for status, count in hub.get("/fleet")["nodes_by_status"].items()
+                                       if count}, counts)
