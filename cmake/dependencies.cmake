@@ -17,7 +17,6 @@ static_library(CRYPTO crypto)
 static_library(SSL ssl)
 target_link_libraries(SSL INTERFACE CRYPTO)
 static_library(SQLITE sqlite3)
-static_library(ZSTD zstd)
 static_library(SNAPPY snappy)
 static_library(YAML yaml)
 

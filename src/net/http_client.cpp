@@ -154,7 +154,7 @@ void HttpClient::send(Call call, std::function<void(Result<Answer>)> done) {
   const Url& url = state.url;
   const bool usual_port = url.port == (url.tls ? "443" : "80");
   std::string head =
-      fmt::format("{} {} HTTP/1.1\r\nHost: {}{}\r\nUser-Agent: gpuvigil\r\n", call.method,
+      fmt::format("{} {} HTTP/1.1\r\nHost: {}{}\r\nUser-Agent: gpuvigil/" GPUVIGIL_VERSION "\r\n", call.method,
                   call.target.empty() ? url.target : call.target, url.host, usual_port ? "" : ':' + url.port);
   for (const auto& [name, value] : call.headers) head += fmt::format("{}: {}\r\n", name, value);
   head += call.method == "GET" ? "\r\n" : fmt::format("Content-Length: {}\r\n\r\n", call.body.size());

@@ -124,7 +124,7 @@ TEST_F(Remote, SendsTheHeadersThatTheProtocolRequires) {
     for (char c = 0; peer && read(peer.get(), &c, 1) == 1;) head += c;
     return head.contains("\r\n\r\n");
   });
-  for (const char* line : {"POST /api/v1/write HTTP/1.1", "\nContent-Encoding: snappy\r", "\nUser-Agent: gpuvigil",
+  for (const char* line : {"POST /api/v1/write HTTP/1.1", "\nContent-Encoding: snappy\r", "\nUser-Agent: gpuvigil/",
                            "\nContent-Type: application/x-protobuf\r", "\nX-Prometheus-Remote-Write-Version: 0.1.0\r",
                            "\nX-Scope-OrgID: gpus\r"})
     EXPECT_THAT(head, HasSubstr(line));
