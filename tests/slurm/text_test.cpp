@@ -18,6 +18,21 @@ TEST(Hostlist, ExpandsAsSlurmFolds) {
     EXPECT_TRUE(slurm::expand_hostlist(wrong).empty()) << wrong;
 }
 
+TEST(Hostlist, FoldsWhatExpandsToTheSameNames) {
+  for (const char* list :
+       {"login,n[08-10,12]", "n[9-11]", "n[1,01]", "n[099-100]", "10.0.0.[1-2]", "n7", "n99999999999"})
+    EXPECT_EQ(slurm::fold_hostlist(slurm::expand_hostlist(list)), list);
+  EXPECT_EQ(slurm::fold_hostlist({"n3", "n1", "n2", "n1"}), "n[1-3]");
+}
+
+TEST(Duration, TakesSecondsOrUnits) {
+  for (const auto& [text, seconds] :
+       {std::pair("90", 90), {" 90s ", 90}, {"1.5h", 5400}, {"1h30m", 5400}, {"2 d", 172'800}, {"1w", 604'800}})
+    EXPECT_EQ(parse_duration(text), seconds) << text;
+  for (const char* wrong : {"", "h", "-1h", "1h30", "5ms", "1y", "nan", "1e99s"})
+    EXPECT_EQ(parse_duration(wrong), std::nullopt) << wrong;
+}
+
 std::string record(std::string_view nodes, std::string_view head = "JobId=7 JobName=train",
                    std::string_view state = "RUNNING") {
   return fmt::format(

@@ -41,7 +41,9 @@ void Timeline::step() {
   Observation whole = node;
   host::add_log(whole, keeper.log(), {});
   recorder.add(history, whole);
-  openings += engine::step(history, whole, settings).opened.size();
+  const engine::Changes changes = engine::step(history, whole, settings);
+  openings += changes.opened.size();
+  if (stepped) stepped(whole, changes);
   keeper.set_own(history.memory.roster);
   node.acts.clear();
 }

@@ -20,6 +20,7 @@ class Timeline {
   health::Settings settings;
   recording::Recorder recorder;
   unsigned openings = 0;
+  std::function<void(const Observation&, const engine::Changes&)> stepped;
 
   Gpu& gpu(unsigned index) { return node.gpus.at(index); }
   void set(unsigned index, Field field, double value);

@@ -1,0 +1,216 @@
+// A node's findings on their way into the hub's database, on a fake clock, through the real encoding.
+#include "uplink/outbox.hpp"
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "store/findings.hpp"
+#include "store/nodes.hpp"
+#include "support/files.hpp"
+#include "support/timeline.hpp"
+#include "wire/uplink.hpp"
+
+namespace gpuvigil::test {
+namespace {
+
+using enum Field;
+
+constexpr const char* off_the_bus = "79, pid=1, name=x, GPU has fallen off the bus.";
+
+class Uplink : public testing::Test {
+ protected:
+  enum class Loss : uint8_t { nothing, report, reply };
+
+  Uplink() {
+    t.stepped = [this](const Observation& node, const engine::Changes& changes) {
+      urgent = outbox.note(node, t.history, changes);
+      ++now;
+    };
+    t.run(1);
+  }
+
+  HubReport compose() {
+    const std::string bytes = wire::encode(outbox.compose(t.node, t.history, t.node.uptime, t.node.time));
+    EXPECT_LE(bytes.size(), largest_report);
+    return wire::decode_report(bytes).value();
+  }
+
+  // Gives how many stored findings changed.
+  size_t take(const HubReport& report) {
+    store::Tidings tidings{node_id, report.run, now, 0, report.findings};
+    if (report.caught_up && report.settled) tidings.only_open = report.open;
+    return store::take_findings(database, tidings).size();
+  }
+
+  void report(Loss loss = Loss::nothing) {
+    for (bool more = true; more;) {
+      const HubReport sent = compose();
+      if (loss != Loss::report) take(sent);
+      more = loss == Loss::nothing && outbox.acknowledge({});
+    }
+  }
+
+  // Oldest first.
+  std::vector<store::StoredFinding> stored() {
+    auto all = store::list_findings(database, {{.limit = 10'000}});
+    std::ranges::reverse(all);
+    return all;
+  }
+
+  // A critical finding that opens now, and is reset `seconds` later.
+  void incident(unsigned gpu, int seconds = 1) {
+    t.xid(gpu, off_the_bus);
+    t.run(seconds);
+    t.act(Act::Kind::reset, gpu);
+  }
+
+  Scratch scratch;
+  store::Database database = store::open(scratch.path("hub"), store::Database::Mode::bulk).value();
+  int64_t node_id = store::enrol(database, {.cluster = "lab", .name = "n1", .credential = "hash"})->id;
+  Timeline t;
+  uplink::Outbox outbox{{}};
+  double now = 1.7e9;  // By the hub's clock, from which the node's is years away.
+  bool urgent = false;
+};
+
+TEST_F(Uplink, OnlyNewsIsUrgent) {
+  t.run(1);
+  EXPECT_FALSE(urgent);
+  t.xid(1, off_the_bus);
+  t.run(1);
+  EXPECT_TRUE(urgent);
+  t.run(1);
+  EXPECT_FALSE(urgent);
+  t.act(Act::Kind::reset, 1);
+  EXPECT_TRUE(urgent);
+}
+
+TEST_F(Uplink, AFindingStaysUntilItIsAcknowledgedAndAResendChangesNothing) {
+  t.xid(1, off_the_bus);
+  t.run(1);
+  EXPECT_EQ(take(compose()), 1);
+  EXPECT_EQ(outbox.unsent().size(), 1);
+  t.run(30);
+  EXPECT_EQ(take(compose()), 0);
+  outbox.acknowledge({});
+  EXPECT_TRUE(outbox.unsent().empty());
+  EXPECT_EQ(stored().size(), 1);
+}
+
+TEST_F(Uplink, AClosingThatComesWhileTheOpeningIsOnItsWayIsSentToo) {
+  t.xid(1, off_the_bus);
+  t.run(1);
+  take(compose());
+  t.act(Act::Kind::reset, 1);
+  outbox.acknowledge({});
+  ASSERT_EQ(outbox.unsent().size(), 1);
+  report();
+  EXPECT_EQ(stored().at(0).closed, now);
+}
+
+TEST_F(Uplink, AnHourAwayKeepsEachTimeAndTheOrderThoughTheNodesClockJumps) {
+  const double start = now;
+  for (unsigned minute = 0; minute < 60; minute += 10) {
+    incident(minute / 10 % 4, 299);
+    t.node.time -= 86400;
+    t.run(300, [&](int second) { second % 10 == 0 ? report(Loss::report) : void(); });
+  }
+  report();
+  const auto all = stored();
+  ASSERT_EQ(all.size(), 6);
+  for (size_t i = 0; i < all.size(); ++i) {
+    EXPECT_EQ(all[i].finding.gpu->index, i % 4);
+    EXPECT_EQ(all[i].opened, start + 1 + 600 * i);
+    EXPECT_EQ(all[i].closed, start + 300 + 600 * i);
+  }
+}
+
+TEST_F(Uplink, LostReportsLostRepliesAndRestartsNeitherLoseNorDouble) {
+  std::minstd_rand random(4);
+  for (int second = 0; second < 3000; ++second) {
+    const unsigned gpu = random() % 4;
+    if (random() % 10 == 0) t.xid(gpu, off_the_bus);
+    random() % 10 == 0 ? t.act(Act::Kind::reset, gpu) : t.run(1);
+    if (random() % 3 == 0) report(static_cast<Loss>(random() % 3));
+    if (random() % 100 != 0) continue;
+    t.restart();
+    outbox = uplink::Outbox({}, outbox.unsent());
+  }
+  t.run(1);
+  report();
+  const auto all = stored();
+  EXPECT_GT(t.openings, 100);
+  EXPECT_EQ(all.size(), t.openings);
+  EXPECT_EQ(std::ranges::count_if(all, &store::StoredFinding::active), t.history.open.size());
+}
+
+TEST_F(Uplink, AFullSpoolDropsClosedFindingsAndCountsThem) {
+  t.xid(0, off_the_bus);
+  for (int each = 0; each < 1200; ++each) incident(1);
+  EXPECT_EQ(compose().findings_dropped, t.openings - outbox.unsent().size());
+  report();
+  const auto all = stored();
+  EXPECT_EQ(all.size(), 1000 + t.history.open.size());
+  EXPECT_TRUE(all.front().active());
+  EXPECT_EQ(all.front().finding.gpu->index, 0);
+}
+
+TEST_F(Uplink, AFindingThatTheNodeLostClosesOnlyOnceTheNodeHasWatchedLongEnough) {
+  t.set(1, reason_sw_thermal, 1);
+  t.run(70);
+  report();
+  t.set(1, reason_sw_thermal, 0);
+  t.history = {};
+  outbox = uplink::Outbox({});
+  t.run(100);
+  report();
+  EXPECT_TRUE(stored().at(0).active());
+  t.run(30);
+  report();
+  EXPECT_EQ(stored().at(0).closed_because, "its node no longer reports it");
+}
+
+TEST_F(Uplink, AFindingThatTheNodeLostAndFoundAgainIsStillOne) {
+  t.set(1, reason_sw_thermal, 1);
+  t.run(70);
+  report();
+  t.history = {};
+  outbox = uplink::Outbox({});
+  t.run(200, [&](int second) { second % 10 == 9 ? report() : void(); });
+  ASSERT_EQ(stored().size(), 1);
+  EXPECT_TRUE(stored().front().active());
+}
+
+TEST_F(Uplink, TheNewestSummariesWaitForTheHub) {
+  for (int32_t turn = 0; turn < 360; ++turn) {
+    t.run(10);
+    outbox.add_summary({4, {{Spread{turn, turn, turn}}}}, t.node.uptime);
+  }
+  const HubReport sent = compose();
+  ASSERT_EQ(sent.summaries.size(), 30);
+  EXPECT_EQ(sent.summaries.front().ago, 290);
+  EXPECT_EQ(sent.summaries.back().gpus.at(3).spreads[0]->median, 359);
+  outbox.acknowledge({.wants_snapshot = true});
+  EXPECT_EQ(compose().summaries.size(), 30);
+  outbox.acknowledge({});
+  EXPECT_TRUE(compose().summaries.empty());
+}
+
+TEST_F(Uplink, ASnapshotGoesWithEverySixthReportAndWithAChange) {
+  const auto next = [&] {
+    const bool has = !compose().snapshot.empty();
+    outbox.acknowledge({});
+    return has ? 'S' : '.';
+  };
+  std::string sent;
+  while (sent.size() < 9) sent += next();
+  t.gpu(2).workloads = {{.name = "7"}};
+  t.run(1);
+  while (sent.size() < 11) sent += next();
+  EXPECT_EQ(sent, "S.....S..S.");
+}
+
+}  // namespace
+}  // namespace gpuvigil::test
