@@ -61,16 +61,19 @@ target_sources(hub PRIVATE ${generated}/openapi.cpp)
 # These have loops that are written for the vectoriser.
 set_source_files_properties(src/formats/log_keywords.cpp src/ingest/paste.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
+set_source_files_properties(src/cli/main.cpp src/net/http_client.cpp PROPERTIES COMPILE_DEFINITIONS
+                            GPUVIGIL_VERSION="${PROJECT_VERSION}")
 
 add_executable(gpuvigil src/cli/main.cpp)
 target_link_libraries(gpuvigil PRIVATE cli)
-target_compile_definitions(gpuvigil PRIVATE GPUVIGIL_VERSION="${PROJECT_VERSION}")
 target_link_options(gpuvigil PRIVATE -static-libstdc++ -Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro,-z,now)
 
-add_executable(fast_agent bench/fast_agent.cpp)
-target_link_libraries(fast_agent PRIVATE cli)
 get_target_property(link_options gpuvigil LINK_OPTIONS)
-target_link_options(fast_agent PRIVATE ${link_options})
+foreach(bench fast_agent fast_history)
+  add_executable(${bench} bench/${bench}.cpp)
+  target_link_libraries(${bench} PRIVATE cli)
+  target_link_options(${bench} PRIVATE ${link_options})
+endforeach()
 
 enable_testing()
 add_subdirectory(tests)

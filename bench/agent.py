@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 
 from node import Node, running
 
@@ -12,9 +13,9 @@ MOST_MIB = 12
 WEEK = 7 * 86400
 
 
-def at_rest(node: Node) -> bool:
+def at_rest(node: Node, flags: Sequence[str] = ()) -> bool:
     """Two minutes at 1 Hz, which is one whole cycle of the recorder, scraped every 15 s."""
-    with running(node) as agent:
+    with running(node, flags=flags) as agent:
         time.sleep(12)
         calls, cpu, start = agent.value("gpuvigil_nvml_calls_total"), agent.cpu_seconds(), time.monotonic()
         for _ in range(8):

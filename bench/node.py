@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,6 +15,11 @@ ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = str(ROOT / "build/gpuvigil")
 OTHER_DEVICES = 200
 OTHER_PROCESSES = 1000
+
+
+def cpu_seconds(pid: int) -> float:
+    """The id is that of the clock that clock_getcpuclockid gives for a process."""
+    return time.clock_gettime((~pid << 3) | 2)
 
 
 class Node:
@@ -92,8 +97,7 @@ class Agent:
         return [self.pid, *map(int, Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split())]
 
     def cpu_seconds(self) -> float:
-        """The id is that of the clock that clock_getcpuclockid gives for a process."""
-        return sum(time.clock_gettime((~pid << 3) | 2) for pid in self.processes())
+        return sum(map(cpu_seconds, self.processes()))
 
     def pss_mib(self) -> float:
         rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in self.processes())
@@ -104,8 +108,9 @@ class Agent:
 
 
 @contextmanager
-def running(node: Node, speed: int = 1) -> Iterator[Agent]:
-    command = [PROGRAM, "agent", "-a", "127.0.0.1:0", "--host-root", str(node.root), "--data-dir", str(node.data)]
+def running(node: Node, speed: int = 1, flags: Sequence[str] = ()) -> Iterator[Agent]:
+    command = [PROGRAM, "agent", "-a", "127.0.0.1:0", "--host-root", str(node.root), "--data-dir", str(node.data),
+               *flags]
     if speed != 1:
         command = [str(ROOT / "build/fast_agent"), str(speed), str(node.root), str(node.data)]
     log = node.folder / "agent.log"

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import agent
+import history
+import hub
 from node import PROGRAM, ROOT, Node
 
 LOG_BYTES = 10**9
@@ -108,8 +110,11 @@ def on_node(measure: Callable[[Node], bool]) -> Callable[[Path], bool]:
     return lambda scratch: measure(Node(scratch))
 
 
-PARTS = {"logs": bench_logs, "live": bench_live, "rest": on_node(agent.at_rest), "scrapes": on_node(agent.scrapes),
-         "latency": on_node(agent.line_to_metrics), "flood": on_node(agent.flood), "week": on_node(agent.week)}
+PARTS: dict[str, Callable[[Path], bool]] = {
+    "logs": bench_logs, "live": bench_live, "rest": on_node(agent.at_rest), "scrapes": on_node(agent.scrapes),
+    "latency": on_node(agent.line_to_metrics), "flood": on_node(agent.flood), "week": on_node(agent.week),
+    "reporting": hub.agent_with_hub, "fleet": hub.fleet, "tls": lambda scratch: hub.fleet(scratch, tls=True),
+    "victoria": hub.beside_victoria, "history": history.sizes}
 
 
 def main(names: list[str]) -> int:
