@@ -1,5 +1,6 @@
 """Starts the real services' programs, and shows their logs when a wait fails."""
 
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -46,10 +47,10 @@ class Daemons:
                                                   **options)
         return self.running[name]
 
-    def stop(self, name):
-        """Their state is thrown away, so none needs an orderly end."""
+    def stop(self, name, how=signal.SIGKILL):
+        """Only one whose state is used again needs an orderly end."""
         process = self.running.pop(name)
-        process.kill()
+        process.send_signal(how)
         process.wait()
 
     def until(self, probe, what):

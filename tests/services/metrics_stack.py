@@ -1,4 +1,4 @@
-"""A real Prometheus with the shipped rules, and a real Alertmanager behind it."""
+"""Real Prometheus, Alertmanager and VictoriaMetrics."""
 
 import json
 import time
@@ -11,6 +11,7 @@ from machine import DIRECT
 RULES = sandbox.ROOT / "deploy/prometheus/alerts.yml"
 PROMETHEUS = "127.0.0.1:9090"
 ALERTMANAGER = "127.0.0.1:9093"
+VICTORIA_METRICS = "127.0.0.1:8428"
 
 
 def get(address, path, parameters=()):
@@ -21,21 +22,43 @@ def get(address, path, parameters=()):
         raise AssertionError(f"{path} {parameters}: {error.code} {error.read().decode()}") from None
 
 
+def until_ready(daemons, address, path="/-/ready"):
+    daemons.until(lambda: DIRECT.open(f"http://{address}{path}", timeout=30).close() is None, f"{address} to be ready")
+
+
+def start_prometheus(daemons, config, *flags):
+    daemons.write("prometheus.yml", json.dumps(config))
+    daemons.start("prometheus", "prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=series",
+                  f"--web.listen-address={PROMETHEUS}", *flags)
+    until_ready(daemons, PROMETHEUS)
+
+
+def start_alertmanager(daemons, receiver=None, **route):
+    """With one route, to one receiver with these settings."""
+    daemons.write("alertmanager.yml", json.dumps({"route": {"receiver": "only", **route},
+                                                  "receivers": [{"name": "only", **(receiver or {})}]}))
+    daemons.start("alertmanager", "prometheus-alertmanager", "--config.file=alertmanager.yml",
+                  "--storage.path=alerts", f"--web.listen-address={ALERTMANAGER}", "--cluster.listen-address=")
+    until_ready(daemons, ALERTMANAGER)
+
+
+def start_victoria_metrics(daemons):
+    daemons.start("victoria-metrics", "victoria-metrics", f"-httpListenAddr={VICTORIA_METRICS}", "-storageDataPath=vm")
+    until_ready(daemons, VICTORIA_METRICS, "/health")
+
+
 class MetricsStack:
+    """Prometheus with the shipped rules, and Alertmanager behind it."""
+
     def __init__(self, daemons, job, targets):
         self.daemons = daemons
-        daemons.write("alertmanager.yml", json.dumps({"route": {"receiver": "none"}, "receivers": [{"name": "none"}]}))
-        daemons.write("prometheus.yml", json.dumps({
+        start_alertmanager(daemons)
+        start_prometheus(daemons, {
             "global": {"scrape_interval": "1s", "evaluation_interval": "500ms"},
             "rule_files": [str(RULES)],
             "alerting": {"alertmanagers": [{"static_configs": [{"targets": [ALERTMANAGER]}]}]},
-            "scrape_configs": [{"job_name": job, "static_configs": [{"targets": targets}]}]}))
-        daemons.start("alertmanager", "prometheus-alertmanager", "--config.file=alertmanager.yml",
-                      "--storage.path=alerts", f"--web.listen-address={ALERTMANAGER}", "--cluster.listen-address=")
-        daemons.start("prometheus", "prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=series",
-                      f"--web.listen-address={PROMETHEUS}")
-        daemons.until(lambda: get(ALERTMANAGER, "/api/v2/status") and self.api("alertmanagers")["activeAlertmanagers"],
-                      "Prometheus to find Alertmanager")
+            "scrape_configs": [{"job_name": job, "static_configs": [{"targets": targets}]}]})
+        daemons.until(lambda: self.api("alertmanagers")["activeAlertmanagers"], "Prometheus to find Alertmanager")
 
     def api(self, path, **parameters):
         return get(PROMETHEUS, f"/api/v1/{path}", parameters)["data"]
