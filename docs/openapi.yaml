@@ -68,7 +68,7 @@ paths:
         - {$ref: "#/components/parameters/nodeCluster"}
         - {$ref: "#/components/parameters/nodeName"}
       responses:
-        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Node"}}}}
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/NodeAnswer"}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /api/v1/gpus:
     get:
@@ -153,7 +153,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/id"}
       responses:
-        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}}
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/FindingAnswer"}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /api/v1/findings/{id}/acknowledge:
     post:
@@ -164,7 +164,7 @@ paths:
         - {$ref: "#/components/parameters/id"}
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Comment"}}}}
       responses:
-        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}}
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/FindingAnswer"}}}}
         default: {$ref: "#/components/responses/Refusal"}
     delete:
       operationId: unacknowledge
@@ -174,7 +174,7 @@ paths:
         - {$ref: "#/components/parameters/id"}
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Comment"}}}}
       responses:
-        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}}
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/FindingAnswer"}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /api/v1/findings/{id}/silence:
     post:
@@ -185,7 +185,7 @@ paths:
         - {$ref: "#/components/parameters/id"}
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Silence"}}}}
       responses:
-        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}}
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/FindingAnswer"}}}}
         default: {$ref: "#/components/responses/Refusal"}
     delete:
       operationId: unsilence
@@ -195,7 +195,7 @@ paths:
         - {$ref: "#/components/parameters/id"}
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Comment"}}}}
       responses:
-        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}}
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/FindingAnswer"}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /api/v1/findings/{id}/clear:
     post:
@@ -206,7 +206,7 @@ paths:
         - {$ref: "#/components/parameters/id"}
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Comment"}}}}
       responses:
-        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}}
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/FindingAnswer"}}}}
         default: {$ref: "#/components/responses/Refusal"}
     delete:
       operationId: unclear
@@ -216,7 +216,7 @@ paths:
         - {$ref: "#/components/parameters/id"}
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Comment"}}}}
       responses:
-        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}}
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/FindingAnswer"}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /api/v1/history:
     get:
@@ -242,7 +242,13 @@ paths:
         - {$ref: "#/components/parameters/cluster"}
         - {$ref: "#/components/parameters/node"}
       responses:
-        "200": {description: Done, content: {text/event-stream: {schema: {type: string}}}}
+        "200":
+          description: Each event's data is one line of JSON, as `x-events` gives it. Nothing is replayed
+          content: {text/event-stream: {schema: {type: string}}}
+          x-events:
+            fleet: {$ref: "#/components/schemas/FleetCounts"}
+            finding: {$ref: "#/components/schemas/Finding"}
+            node: {$ref: "#/components/schemas/Node"}
         default: {$ref: "#/components/responses/Refusal"}
   /api/v1/hub:
     get:
@@ -300,8 +306,8 @@ components:
     Refusal:
       description: >-
         400 malformed, 401 no good token, 403 not this role's, 404 no such thing or not this project's, 405 another
-        method, 409 a conflict, 413 or 431 too large, 429 too often, 503 too busy, 507 the database cannot be written.
-        The last three have Retry-After.
+        method, 409 a conflict, 413 or 431 too large, 500 the database cannot be read, 429 too often, 503 too busy, 507
+        the database cannot be written. The last three have Retry-After.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   parameters:
     id: {name: id, in: path, required: true, schema: {type: integer}}
@@ -322,13 +328,20 @@ components:
     Status: {enum: [ok, unknown, warning, critical]}
     Action: {enum: [none, watch, restart-app, inspect, reset-gpu, reboot-node, replace-gpu]}
     Readings: {type: object, additionalProperties: {type: number}}
+    Answer:
+      type: object
+      required: [schema]
+      properties:
+        schema: {const: 1}
     Error:
       type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
       required: [error]
       properties:
         error: {type: string}
     Routes:
       type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
       required: [routes]
       properties:
         routes: {type: array, items: {$ref: "#/components/schemas/Route"}}
@@ -377,16 +390,22 @@ components:
       required: [name]
       properties:
         name: {type: string}
-    Fleet:
+    FleetCounts:
       type: object
       allOf: [{$ref: "#/components/schemas/Counts"}]
-      required: [time, clusters, problems]
+      required: [time, clusters]
       properties:
         time: {$ref: "#/components/schemas/Time"}
         clusters: {type: array, items: {$ref: "#/components/schemas/Cluster"}}
+    Fleet:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}, {$ref: "#/components/schemas/FleetCounts"}]
+      required: [problems]
+      properties:
         problems: {type: array, items: {type: string}, description: "The hub's own"}
     Page:
       type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
       required: [next]
       properties:
         next: {$ref: "#/components/schemas/Text", description: "Null on the last page"}
@@ -415,6 +434,8 @@ components:
         problem: {$ref: "#/components/schemas/Text"}
         contact: {enum: [awaited, live, silent, forgotten]}
         source: {enum: [agent, exporter]}
+    NodeAnswer:
+      allOf: [{$ref: "#/components/schemas/Answer"}, {$ref: "#/components/schemas/Node"}]
     NodePage:
       type: object
       allOf: [{$ref: "#/components/schemas/Page"}]
@@ -424,7 +445,7 @@ components:
         total: {type: integer}
     NodeDetails:
       type: object
-      allOf: [{$ref: "#/components/schemas/Node"}]
+      allOf: [{$ref: "#/components/schemas/Answer"}, {$ref: "#/components/schemas/Node"}]
       required: [gpus, findings, not_checked]
       properties:
         gpus: {type: array, items: {$ref: "#/components/schemas/GpuDetails"}}
@@ -477,11 +498,33 @@ components:
         processes: {type: array, items: {$ref: "#/components/schemas/Process"}}
         states: {type: object, additionalProperties: {type: [boolean, string]}}
         missing: {type: object, additionalProperties: {enum: [not-reported, unsupported, no-permission, stale, failed, lost]}}
-        mig_instances: {type: array, items: {type: object}}
-        nvlinks: {type: array, items: {type: object}}
+        mig_instances: {type: array, items: {$ref: "#/components/schemas/MigInstance"}}
+        nvlinks: {type: array, items: {$ref: "#/components/schemas/NvLink"}}
+    MigInstance:
+      type: object
+      required: [index, gpu_instance, compute_instance, profile, uuid, memory_used_mib, memory_total_mib, readings]
+      properties:
+        index: {$ref: "#/components/schemas/Number"}
+        gpu_instance: {$ref: "#/components/schemas/Number"}
+        compute_instance: {$ref: "#/components/schemas/Number"}
+        profile: {$ref: "#/components/schemas/Text"}
+        uuid: {$ref: "#/components/schemas/Text"}
+        memory_used_mib: {$ref: "#/components/schemas/Number"}
+        memory_total_mib: {$ref: "#/components/schemas/Number"}
+        readings: {$ref: "#/components/schemas/Readings"}
+    NvLink:
+      type: object
+      required: [link, active, gigabytes_per_second, replay_errors, recovery_errors, crc_errors]
+      properties:
+        link: {type: integer}
+        active: {type: [boolean, "null"]}
+        gigabytes_per_second: {$ref: "#/components/schemas/Number"}
+        replay_errors: {$ref: "#/components/schemas/Number"}
+        recovery_errors: {$ref: "#/components/schemas/Number"}
+        crc_errors: {$ref: "#/components/schemas/Number"}
     GpuRecord:
       type: object
-      allOf: [{$ref: "#/components/schemas/GpuDetails"}]
+      allOf: [{$ref: "#/components/schemas/Answer"}, {$ref: "#/components/schemas/GpuDetails"}]
       required: [placements]
       properties:
         placements: {type: array, items: {$ref: "#/components/schemas/Placement"}}
@@ -545,7 +588,7 @@ components:
         workloads: {type: array, items: {$ref: "#/components/schemas/Workload"}}
     WorkloadDetails:
       type: object
-      allOf: [{$ref: "#/components/schemas/Workload"}]
+      allOf: [{$ref: "#/components/schemas/Answer"}, {$ref: "#/components/schemas/Workload"}]
       required: [gpus]
       properties:
         gpus: {type: array, items: {$ref: "#/components/schemas/Holding"}}
@@ -593,6 +636,8 @@ components:
         cleared: {anyOf: [{$ref: "#/components/schemas/Mark"}, {type: "null"}]}
         comment: {$ref: "#/components/schemas/Text"}
         severity: {enum: [info, warning, critical]}
+    FindingAnswer:
+      allOf: [{$ref: "#/components/schemas/Answer"}, {$ref: "#/components/schemas/Finding"}]
     FindingPage:
       type: object
       allOf: [{$ref: "#/components/schemas/Page"}]
@@ -631,6 +676,7 @@ components:
         seconds: {type: number, exclusiveMinimum: 0, maximum: 31622400}
     History:
       type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
       required: [gpu, simulated, from, to, step_seconds, times, fields]
       properties:
         gpu: {type: string}
@@ -651,6 +697,7 @@ components:
         maximum: {type: array, items: {$ref: "#/components/schemas/Number"}}
     Hub:
       type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
       required: [version, started, problems, connections, most_connections, reports, scrape_targets, history,
         alert_routes]
       properties:
@@ -703,6 +750,7 @@ components:
         detail: {$ref: "#/components/schemas/Text"}
     AlertTest:
       type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
       required: [routes]
       properties:
         routes: {type: array, items: {$ref: "#/components/schemas/RouteTest"}}

@@ -1,0 +1,245 @@
+"""Holds docs/openapi.yaml against a running hub."""
+
+import http.server
+import json
+import re
+import threading
+import unittest
+from urllib.parse import urlencode
+
+import jsonschema
+import yaml
+
+from machine import ROOT
+from protocol import PATIENT, SUMMARY_FIELDS, Case, Node, job, pb, pod, process, request, unix
+
+TEXT = (ROOT / "docs/openapi.yaml").read_text()
+DOCUMENT = yaml.safe_load(TEXT)
+OPERATIONS = {operation["operationId"]: (method.upper(), path, operation)
+              for path, methods in DOCUMENT["paths"].items() for method, operation in methods.items()}
+FORMATS = jsonschema.FormatChecker(())
+FORMATS.checks("date-time", ValueError)(lambda text: not isinstance(text, str) or unix(text))
+
+
+def resolved(part):
+    if "$ref" not in part:
+        return part
+    _, _, kind, name = part["$ref"].split("/")
+    return DOCUMENT["components"][kind][name]
+
+
+def parameters(operation, place):
+    return [each for each in map(resolved, operation.get("parameters", [])) if each["in"] == place]
+
+
+def parts_of(schema, name=None):
+    """A schema and all that it is made of, each with its name."""
+    yield name, schema
+    if "$ref" in schema:
+        yield from parts_of(resolved(schema), schema["$ref"].rpartition("/")[2])
+    for part in schema.get("allOf", []) + schema.get("anyOf", []):
+        yield from parts_of(part, name)
+
+
+def filled_members(value, schema):
+    """Yields "Schema.member" for each that holds something. One that no schema declares fails."""
+    parts = list(parts_of(schema))
+    if isinstance(value, list):
+        for item in value:
+            yield from filled_members(item, next(part["items"] for _, part in parts if "items" in part))
+    if isinstance(value, dict):
+        for member, content in value.items():
+            known = [(name, part["properties"][member]) for name, part in parts if member in part.get("properties", {})]
+            free = [(None, part["additionalProperties"]) for _, part in parts if "additionalProperties" in part]
+            assert known or free, f"{[name for name, _ in parts if name]} does not declare {member}"
+            name, inner = (known or free)[0]
+            if known and content not in (None, [], {}):
+                yield f"{name}.{member}"
+            yield from filled_members(content, inner)
+
+
+class Receiver(http.server.BaseHTTPRequestHandler):
+    """A webhook that answers with the status in its path."""
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(int(self.path[1:]))
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+class OpenApi(Case):
+    def setUp(self):
+        self.filled = set()
+        self.done = set()
+
+    def check(self, value, schema):
+        whole = {**schema, "components": DOCUMENT["components"]}
+        jsonschema.Draft202012Validator(whole, format_checker=FORMATS).validate(value)
+        self.filled.update(filled_members(value, schema))
+
+    def call(self, name, *arguments, body=None, token=None, status=200, **query):
+        """An operation, whose request if it is to succeed, and whose answer, must be as the file says."""
+        method, path, operation = OPERATIONS[name]
+        if isinstance(body, dict):
+            if status == 200:
+                self.check(body, operation["requestBody"]["content"]["application/json"]["schema"])
+            body = json.dumps(body)
+        target = re.sub(r"\{\w+\}", "{}", path).format(*arguments) + (f"?{urlencode(query)}" if query else "")
+        answer = request(self.hub, method, target, body, self.hub.admin if token is None else token)
+        self.assertEqual(answer.status, status, (target, answer.content))
+        content = resolved(operation["responses"]["200" if status == 200 else "default"])["content"]
+        kind = answer.getheader("Content-Type")
+        self.assertIn(kind, content)
+        if status == 200:
+            self.done.add(name)
+        if kind != "application/json":
+            return answer.content
+        self.check(value := json.loads(answer.content), content[kind]["schema"])
+        return value
+
+    def test_its_schemas_are_sound_and_all_in_use(self):
+        for schema in DOCUMENT["components"]["schemas"].values():
+            jsonschema.Draft202012Validator.check_schema(schema)
+        self.assertEqual(set(re.findall(r'"#/components/(\w+)/(\w+)"', TEXT)),
+                         {(kind, name) for kind in ("schemas", "parameters", "responses")
+                          for name in DOCUMENT["components"][kind]})
+
+    def test_the_hub_serves_this_file(self):
+        self.start()
+        self.assertTrue(self.call("getOpenApi").decode() == TEXT, "the binary has another copy")
+
+    def test_it_has_the_routes_roles_and_parameters_of_the_hub(self):
+        self.start()
+        self.assertCountEqual(
+            [(method, path, operation["x-role"], sorted(each["name"] for each in parameters(operation, "query")))
+             for method, path, operation in OPERATIONS.values()],
+            [(each["method"], each["path"], each["role"], sorted(each["parameters"]))
+             for each in self.call("listRoutes")["routes"]])
+        for _, path, operation in OPERATIONS.values():
+            self.assertEqual([each["name"] for each in parameters(operation, "path")], re.findall(r"\{(\w+)\}", path))
+
+    def test_the_choices_and_bounds_of_parameters_are_the_hubs(self):
+        self.start()
+        tried = set()
+        for name, (_, _, operation) in OPERATIONS.items():
+            for each in parameters(operation, "query"):
+                schema = each["schema"]
+                good, bad = (schema["enum"], ["other"]) if "enum" in schema else ([], [])
+                if "minimum" in schema:
+                    good, bad = [schema["minimum"], schema["maximum"]], [schema["minimum"] - 1, schema["maximum"] + 1]
+                for value in good + bad:
+                    self.call(name, status=200 if value in good else 400, **{each["name"]: value})
+                    tried.add(each["name"])
+        self.assertEqual(tried, {"state", "limit"})
+
+    def test_each_operation_refuses_as_described(self):
+        self.start()
+        tokens = {"join": self.hub.token("join"), "node": self.node("gpu-01").credential}
+        for name, (_, path, operation) in OPERATIONS.items():
+            with self.subTest(name):
+                role, arguments = operation["x-role"], ["404"] * path.count("{")
+                self.call(name, *arguments, token="", status=401)
+                self.call(name, *arguments, token=tokens["node" if role == "join" else "join"], status=403)
+                self.call(name, *arguments, token=tokens.get(role), status=400, colour="red")
+                if arguments:
+                    self.call(name, *arguments, body={"seconds": 1} if name == "silence" else None, status=404)
+        self.call("acknowledge", 1, body="x" * 5000, status=413)
+        self.call("listNodes", node="x" * 9000, status=431)
+        self.call("join", body=pb.JoinRequest(node=b"gpu-01", secret=bytes(32)).SerializeToString(),
+                  token=tokens["join"], status=409)
+
+    def start_with_routes(self):
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Receiver)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        self.addCleanup(server.server_close)
+        self.addCleanup(server.shutdown)
+        self.start(PATIENT + "[projects.physics]\naccounts = 'physics'\n" + "".join(
+            f"[[alerts]]\nname = 'gives-{status}'\nkind = 'webhook'\ngroup_wait_seconds = 0\n"
+            f"url = 'http://127.0.0.1:{server.server_port}/{status}'\n" for status in (200, 500)))
+
+    def rich_node(self):
+        """It has something in each member, and a second GPU that is lost."""
+        node = Node(self.hub, "gpu-01", gpus=3)
+        asked = pb.JoinRequest(node=b"gpu-01", secret=node.secret, simulated=True)
+        joined = self.call("join", body=asked.SerializeToString(), token=self.hub.token("join", "--name", "rack"))
+        node.credential = pb.JoinReply.FromString(joined).credential.decode()
+        node.facts.gaps.add(rule=b"xid", why=b"no kernel log", how=b"run it as root")
+        node.hold(0, job("17", gpu_instance=1), pod("train-0", gpu_instance=2), processes=[
+            process(7, "python", memory_mib=512.5, gpu_instance=1, user="ada", command="python x", container="c0ffee")])
+        node.read(0, sm_activity_ratio=0.5, clock_event_reasons=4, persistence_mode=1, performance_state=0)
+        node.gpus[0].MergeFrom(pb.GpuChange(
+            labels={"vbios": b"96.00", "minor_number": 0},
+            instances={"instances": [{"index": 0, "gpu_instance": 1, "compute_instance": 0, "profile": b"1g.10gb",
+                                      "uuid": b"MIG-1", "memory_used_mib": 5, "memory_total_mib": 9984,
+                                      "fields": [node.fields.index("sm_activity_ratio")], "values": [0.25]}]},
+            links={"links": [{"number": 0, "active": True, "gigabytes_per_second": 26.5, "replay_errors": 1,
+                              "recovery_errors": 2, "crc_errors": 3}, {"number": 1}]}))
+        node.gpus[1].labels.outage.kind = 0
+        node.hold(2, job("18"))
+        node.finding(notes=[b"a note"], steps=[{"text": b"Reboot", "command": b"reboot"}], gpu_instance=1,
+                     evidence=[{"source": b"kmsg", "line": 3, "text": b"Xid 79", "time": b"12.5"}, {}])
+        node.close(node.finding(None, rule="driver", code="", severity="info", action="none"))
+        summaries = [node.summary(60, **dict.fromkeys(SUMMARY_FIELDS, (5, 4, 7))), node.summary(0, -1, power_watts=9)]
+        report = node.draft(*node.findings, summaries=summaries)
+        pb.HubReply.FromString(self.call("report", body=report.SerializeToString(), token=node.credential))
+        return node
+
+    def test_every_operation_and_event_is_as_described_and_every_member_occurs(self):
+        self.start_with_routes()
+        events = self.listen()
+        node = self.rich_node()
+        removed = node.uuid(2)
+        self.workloads(3)
+        del node.gpus[2]
+        node.report()
+        self.workloads(2)
+        bare = Node(self.hub, "bare", gpus=0).join()
+        bare.gpus.append(pb.GpuChange())
+        bare.report()
+        Node(self.hub, "unheard").join()
+        self.hub.until(lambda: self.hub.get("/hub")["problems"], "the failing route's problem")
+
+        finding = self.hub.list("findings")[0]["id"]
+        for mark, body in {"acknowledge": {"comment": "seen"}, "silence": {"seconds": 60.5}, "clear": None}.items():
+            self.call(mark, finding, body=body)
+            self.call(f"un{mark}", finding, body={"comment": "not after all"})
+        for token in (self.hub.admin, self.hub.token("viewer", "--project", "physics")):
+            self.call("getFleet", token=token)
+            self.call("getHistory", token=token, gpu=node.uuid(0))
+            self.call("listNodes", token=token, limit=1)
+            for each in self.call("listNodes", token=token)["nodes"]:
+                self.call("getNode", each["cluster"], each["name"], token=token)
+            for each in self.call("listGpus", token=token)["gpus"]:
+                if each["uuid"]:
+                    self.call("getGpu", each["uuid"], token=token)
+            for each in self.call("listWorkloads", token=token, state="all")["workloads"]:
+                self.call("getWorkload", each["id"], token=token)
+            for each in self.call("listFindings", token=token, state="all")["findings"]:
+                self.call("getFinding", each["id"], token=token)
+        self.call("getGpu", removed)
+        self.call("getFinding", 404, status=404)
+        self.assertEqual([each["delivered"] for each in self.call("testAlerts")["routes"]], [True, False])
+        for name in ("listRoutes", "getOpenApi", "getHub", "listAudit"):
+            self.call(name)
+        self.call("forgetNode", "default", "gpu-01")
+
+        described = OPERATIONS["streamEvents"][2]["responses"]["200"]
+        self.assertIn(events.answer.getheader("Content-Type"), described["content"])
+        seen = [("fleet", events.greeting), ("fleet", self.listen().greeting)]
+        seen += events.until("node", contact="forgotten")
+        for kind, data in seen:
+            self.check(data, described["x-events"][kind])
+        self.assertEqual({kind for kind, _ in seen}, set(described["x-events"]))
+        self.assertEqual(self.done | {"streamEvents"}, set(OPERATIONS))
+        declared = {f"{name}.{member}" for name, schema in DOCUMENT["components"]["schemas"].items()
+                    for member in schema.get("properties", {})}
+        # A node has a problem only where a scrape or the disk fails.
+        self.assertEqual(declared - self.filled, {"Node.problem"})
+
+
+if __name__ == "__main__":
+    unittest.main()
