@@ -48,7 +48,8 @@ folder(config alerts auth health net os slurm telemetry)
 folder(prometheus engine formats net os report)
 folder(recording config engine health os wire)
 folder(agent config engine host kubernetes net nvml os prometheus recording slurm uplink wire)
-folder(hub alerts auth config engine formats health host net os report slurm sqlite store telemetry uplink wire YAML)
+folder(hub alerts auth config engine formats health host net os report slurm sqlite store telemetry uplink wire RE2
+       YAML)
 folder(sim engine formats health host net os slurm uplink)
 folder(cli agent alerts auth config engine health host hub ingest kubernetes net nvml os prometheus recording report sim
        slurm sqlite store telemetry uplink wire)

@@ -63,7 +63,7 @@ def p99(milliseconds: list[float]) -> float:
 
 def queries(hub: Hub) -> bool:
     gpu = hub.get("/gpus?node=sim-06001&limit=1")["gpus"][0]["uuid"]
-    job = hub.get("/workloads?limit=1")["workloads"][0]["name"]
+    job = hub.get("/workloads?limit=1")["workloads"][0]["job"]
     paths = ["/fleet", "/nodes", "/nodes?limit=1000", "/nodes?status=critical,warning,unknown",
              "/nodes?node=sim-%5B06001-06512%5D", "/nodes/default/sim-06001", "/gpus", "/gpus?limit=1000",
              "/gpus?status=critical", "/gpus?model=h100", f"/gpus?job={job}", f"/gpus/{gpu}", "/workloads",

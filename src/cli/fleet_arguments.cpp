@@ -57,8 +57,10 @@ CLI::App& add_list(CLI::App& app, Arguments& arguments, const char* name, const 
   add_cluster(command, arguments, "Only this cluster");
   for (const auto& [parameter, kind, help] : filters) {
     const auto note = [&arguments, key = std::string(parameter)](const std::string& value) {
-      arguments.filters.emplace_back(
-          key, key == "since" && !to_double(value) && parse_duration(value) ? '-' + value : value);
+      const bool since = key == "since";
+      const auto number = to_double(value);
+      if (since && number && *number < 1e9) throw CLI::ValidationError("--since needs a unit, as in 2h or 2d");
+      arguments.filters.emplace_back(key, since && !number && parse_duration(value) ? '-' + value : value);
     };
     command.add_option_function<std::string>(std::string("--") + parameter, note, help)->type_name(kind);
   }
@@ -134,7 +136,12 @@ void add_findings(CLI::App& app, Arguments& arguments) {
                 {"job", "NAME", "Only those that hurt this job or pod"},
                 {"since", "TIME", "Also those that closed since, as 2d or 2026-03-01"}});
   findings.add_flag("--all", arguments.all, "Also closed and cleared ones");
-  const auto ids = CLI::Range(int64_t{1}, INT64_MAX).description("");
+  const CLI::Validator ids(
+      [](const std::string& text) {
+        return to_integer<int64_t>(text) > 0 ? ""
+                                             : "each must be a number from gpuvigil findings, with spaces between them";
+      },
+      "");
   add_words(add_client(findings, arguments, "show", "Show a finding's evidence and next steps", "", run_show_finding),
             arguments, "id", "")
       ->required()
@@ -157,9 +164,10 @@ void add_findings(CLI::App& app, Arguments& arguments) {
 
 void add_views(CLI::App& app, Arguments& arguments) {
   const std::array status{"status", "LIST", "Only these: ok, unknown, warning, critical"};
-  add_words(add_client(app, arguments, "status", "Show a hub's fleet, and what needs attention first",
-                       by_status + std::string("Example: gpuvigil status --hub https://hub:9470"), run_status),
-            arguments, "hosts", "Show these nodes in its place, as a Slurm host list such as gpu-[01-16]");
+  CLI::App& fleet = add_client(app, arguments, "status", "Show a hub's fleet, and what needs attention first",
+                               by_status + std::string("Example: gpuvigil status --hub https://hub:9470"), run_status);
+  add_words(fleet, arguments, "hosts", "Show these nodes in its place, as a Slurm host list such as gpu-[01-16]");
+  add_cluster(fleet, arguments, "Show this cluster's nodes in its place");
   CLI::App& nodes =
       add_list(app, arguments, "nodes", "List a hub's nodes",
                by_status + std::string("Example: gpuvigil nodes --status critical,unknown"), run_nodes, {status});

@@ -4,6 +4,8 @@
 #include "cli/commands.hpp"
 #include "cli/fleet_commands.hpp"
 #include "report/hub_cells.hpp"
+#include "slurm/hostlist.hpp"
+#include "store/findings.hpp"
 
 namespace gpuvigil::cli {
 
@@ -12,9 +14,10 @@ namespace json = boost::json;
 int run_mark_findings(const FleetArguments& arguments, const std::string& mark) {
   json::object body{{"comment", arguments.comment}};
   if (mark == "silence" && !arguments.undo) {
-    const auto seconds = parse_duration(arguments.duration);
-    if (!seconds) return give_up({"say for how long, as in --for 2h"});
-    body["seconds"] = *seconds;
+    const double seconds = parse_duration(arguments.duration).value_or(0);
+    if (seconds <= 0 || seconds > store::longest_silence)
+      return give_up({"say for how long, up to a year, as in --for 2h"});
+    body["seconds"] = seconds;
   }
   const auto client = HubClient::open(arguments.hub);
   if (!client) return give_up(client.error());
@@ -37,7 +40,9 @@ int run_forget(const FleetArguments& arguments) {
   bool more = false;
   const auto nodes = (*client)->list("nodes", {{"node", list}, {"cluster", arguments.cluster}}, SIZE_MAX, more);
   if (!nodes) return give_up(nodes.error());
-  if (nodes->empty()) return give_up({"the hub knows no node " + list});
+  const std::vector<std::string> unknown = names_not_among(*nodes, list);
+  if (!unknown.empty()) complain("the hub knows no node " + slurm::fold_hostlist(unknown));
+  if (nodes->empty()) return exit_unknown;
   const std::string cluster = report::member(nodes->front(), "cluster");
   if (cluster != report::member(nodes->back(), "cluster"))
     return give_up({"several clusters have such nodes. Name one with --cluster"});
@@ -53,7 +58,7 @@ int run_forget(const FleetArguments& arguments) {
     page.line(fmt::format("Forgot {} in {}. Its past stays, and its name is free to join again.", name, cluster));
   }
   return print_either(arguments, json::object{{"nodes", forgotten}}, page.take(),
-                      forgotten.size() == nodes->size() ? 0 : exit_unknown);
+                      forgotten.size() == nodes->size() && unknown.empty() ? 0 : exit_unknown);
 }
 
 }  // namespace gpuvigil::cli

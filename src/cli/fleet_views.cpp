@@ -1,8 +1,6 @@
 // gpuvigil status, nodes, gpus, jobs and findings.
 #include <fmt/core.h>
 
-#include <set>
-
 #include "cli/commands.hpp"
 #include "cli/fleet_commands.hpp"
 #include "report/hub_cells.hpp"
@@ -32,11 +30,7 @@ Result<std::vector<std::string>> unknown_nodes(HubClient& client, const FleetArg
   if (list.empty())
     return known->empty() ? std::vector<std::string>{"in the cluster " + arguments.cluster}
                           : std::vector<std::string>();
-  std::set<std::string> names;
-  for (const std::string& name : slurm::expand_hostlist(list)) names.emplace(trim(name));
-  names.erase("");
-  for (const json::value& node : *known) names.erase(report::member(node, "name"));
-  return std::vector(names.begin(), names.end());
+  return names_not_among(*known, list);
 }
 
 int run_list(const FleetArguments& arguments, const Listing& listing) {
@@ -86,7 +80,7 @@ int show_gpu(const FleetArguments& arguments) {
 }  // namespace
 
 int run_status(const FleetArguments& arguments) {
-  if (!arguments.words.empty()) return run_nodes(arguments);
+  if (!arguments.words.empty() || !arguments.cluster.empty()) return run_nodes(arguments);
   const auto client = HubClient::open(arguments.hub);
   if (!client) return give_up(client.error());
   const auto fleet = (*client)->call("GET", "/fleet");

@@ -3,8 +3,11 @@
 #include <boost/json/parse.hpp>
 #include <fmt/core.h>
 
+#include <set>
+
 #include "os/text_stream.hpp"
 #include "report/hub_cells.hpp"
+#include "slurm/hostlist.hpp"
 
 namespace gpuvigil::cli {
 
@@ -23,10 +26,19 @@ Result<uplink::HubAddress> address_of(const HubFlags& flags) {
   if (!text) return fail(fmt::format("{} cannot be read: {}", flags.token_file, text.error().message));
   const size_t first = std::min(text->find_first_not_of(" \t\r\n"), text->size());
   std::string token = text->substr(first, text->find_last_not_of(" \t\r\n") + 1 - first);
+  if (token.empty() && !flags.token_file.empty()) return fail(flags.token_file + " is empty. It must hold a token");
   if (!token.empty() && !is_node_name(token))
     return fail(fmt::format("{} holds more than a token. A token is one word that starts with gv_",
                             flags.token_file.empty() ? "GPUVIGIL_TOKEN" : flags.token_file));
   return uplink::HubAddress{*url, *tls, std::move(token)};
+}
+
+std::vector<std::string> names_not_among(const json::array& nodes, std::string_view host_list) {
+  std::set<std::string> names;
+  for (const std::string& name : slurm::expand_hostlist(host_list)) names.emplace(trim(name));
+  names.erase("");
+  for (const json::value& node : nodes) names.erase(report::member(node, "name"));
+  return {names.begin(), names.end()};
 }
 
 Result<std::unique_ptr<HubClient>> HubClient::open(const HubFlags& flags) {

@@ -39,4 +39,7 @@ class HubClient {
   net::HttpClient client_;
 };
 
+// The names in the list that none of the API's nodes has.
+std::vector<std::string> names_not_among(const boost::json::array& nodes, std::string_view host_list);
+
 }  // namespace gpuvigil::cli

@@ -176,7 +176,10 @@ int run(std::vector<std::string> words) {
   } catch (const CLI::Success& done) {
     return app.exit(done);
   } catch (const CLI::ParseError& error) {
-    return cli::give_up({std::string(error.what()) + ". See gpuvigil --help"});
+    std::string called = "gpuvigil";
+    for (const CLI::App* at = &app; !at->get_subcommands().empty();)
+      called += ' ' + (at = at->get_subcommands().front())->get_name();
+    return cli::give_up({std::string(error.what()) + ". See " + called + " --help"});
   }
   if (app.get_subcommands().empty()) {
     std::cerr << app.help();

@@ -21,6 +21,8 @@ int run_sim(const FleetArguments& arguments) {
   if (!text) return give_up({fmt::format("{} cannot be read: {}", arguments.script, text.error().message)});
   auto script = sim::parse_script(*text, arguments.script);
   if (!script) return give_up(script.error());
+  if (script->empty() && !arguments.script.empty())
+    return give_up({arguments.script + " names no fault. Write a line for each, as in: 90s sim-003 thermal 2"});
   const auto ready = [&] {
     complain(fmt::format("{} with {} GPUs report to {}", counted(arguments.nodes, "SIMULATED node"),
                          8 * arguments.nodes, hub->url.origin()));

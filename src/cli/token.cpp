@@ -50,6 +50,18 @@ Result<auth::Token> token_asked_for(const FleetArguments& arguments) {
   return token;
 }
 
+// No error, since the hub may have another configuration, or get the project later.
+void tell_of_unknown_projects(const FleetArguments& arguments) {
+  if (arguments.projects.empty()) return;
+  const auto config = config::load(arguments.config);
+  if (!config) return complain(config.error().message);
+  for (const std::string& project : arguments.projects) {
+    if (!config->hub.projects.contains(project))
+      complain(fmt::format("{} has no [projects.{}]. Unless the hub's configuration has, the token shows nothing of it",
+                           arguments.config.empty() ? config::default_path : arguments.config, project));
+  }
+}
+
 // Only `create` makes a database where there is none.
 Result<void> with_database(const FleetArguments& arguments, bool may_make,
                            const std::function<void(store::Database&)>& work) {
@@ -73,6 +85,7 @@ int run_token_create(const FleetArguments& arguments) {
   const auto made = with_database(
       arguments, true, [&](auto& database) { secret = auth::create_token(database, *token, operator_name()); });
   if (!made) return give_up(made.error());
+  tell_of_unknown_projects(arguments);
   if (isatty(STDERR_FILENO) == 1)
     complain(fmt::format("made {} for the hub in {}. It {}, and is shown only now", label(*token),
                          arguments.state_folder().string(),

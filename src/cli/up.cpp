@@ -8,6 +8,7 @@
 #include "cli/commands.hpp"
 #include "cli/fleet_commands.hpp"
 #include "hub/hub.hpp"
+#include "report/hub_cells.hpp"
 #include "sim/sim.hpp"
 
 namespace gpuvigil::cli {
@@ -17,6 +18,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* token_name = "up";
 constexpr unsigned simulated_nodes = 12;
+constexpr uint64_t simulated_seed = 136;  // With it the standing faults hurt jobs, and two nodes are idle.
 constexpr double simulated_seconds = 3600;
 
 // Each is timed from an hour ago.
@@ -69,6 +71,13 @@ Result<Secrets> make_tokens(const fs::path& folder, const std::string& cluster) 
   return secrets;
 }
 
+std::string shell_word(const std::string& text) {
+  const auto plain = [](char c) { return is_letter(c) || is_digit(c) || std::string_view("/._-").contains(c); };
+  if (std::ranges::all_of(text, plain)) return text;
+  const auto parts = split(text, '\'');
+  return '\'' + join({parts.begin(), parts.end()}, R"('\'')") + '\'';
+}
+
 void announce(const FleetArguments& arguments, const std::string& url, const std::string& token) {
   std::string text =
       arguments.simulate
@@ -79,7 +88,10 @@ void announce(const FleetArguments& arguments, const std::string& url, const std
       "Open {0}/\nSign in with any name, and the token below as the password. Or, in another terminal:\n\n"
       "  export GPUVIGIL_HUB={0} GPUVIGIL_TOKEN={1}\n  gpuvigil status\n",
       url, token);
-  if (arguments.simulate) text += "  gpuvigil sim inject sim-003 off-bus 2\n";
+  if (arguments.simulate)
+    text += fmt::format(
+        "  gpuvigil sim inject sim-003 off-bus 2{}\n",
+        arguments.data_dir.empty() ? "" : " --data-dir " + report::printable(shell_word(arguments.data_dir)));
   print_either(arguments, {{"url", url}, {"token", token}, {"simulated", arguments.simulate}},
                text + "\nCtrl-C stops it.\n");
 }
@@ -89,8 +101,10 @@ Result<void> simulate(const FleetArguments& arguments, uplink::HubAddress hub, s
   for (sim::Injection& injection : script) injection.after -= simulated_seconds;
   return sim::run({.hub = std::move(hub),
                    .data_dir = arguments.state_folder(),
+                   .keeps_secret = !arguments.data_dir.empty(),
                    .version = arguments.version,
                    .nodes = simulated_nodes,
+                   .seed = simulated_seed,
                    .mixed = true,
                    .history_seconds = simulated_seconds,
                    .script = std::move(script),

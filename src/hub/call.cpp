@@ -92,13 +92,20 @@ std::vector<int> Call::choices(std::string_view name, std::span<const std::strin
 std::set<std::string> Call::nodes() const {
   std::string list = text("node");
   if (list.empty()) return {};
-  const auto names = slurm::expand_hostlist(list);
-  if (names.empty())
+  std::set<std::string> trimmed;
+  for (const std::string& name : slurm::expand_hostlist(list)) trimmed.emplace(trim(name));
+  trimmed.erase("");
+  if (trimmed.empty())
     throw Refusal{
         400, fmt::format("\"{}\" is no host list, or has more than 65,536 names. Write it as gpu-[01-16,20]", list)};
-  std::set<std::string> trimmed;
-  for (const std::string& name : names) trimmed.emplace(trim(name));
   return trimmed;
+}
+
+std::string Call::uuid() const {
+  const std::string given = text("gpu");
+  std::string uuid = parse_uuid(given);
+  if (uuid.empty() && !given.empty()) throw Refusal{400, "gpu must be a UUID, as the list of GPUs gives it"};
+  return uuid;
 }
 
 size_t Call::limit() const { return static_cast<size_t>(integer("limit", 1, highest_limit).value_or(usual_limit)); }
@@ -116,7 +123,7 @@ store::Filter Call::filter(std::string_view current, std::string_view past) cons
   return {.current = state == 2 ? std::nullopt : std::optional(state == 0),
           .cluster = text("cluster"),
           .nodes = {names.begin(), names.end()},
-          .gpu = text("gpu"),
+          .gpu = uuid(),
           .job = text("job"),
           .since = time("since"),
           .owners = scope().owners(),

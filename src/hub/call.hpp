@@ -58,6 +58,7 @@ struct Call {
   std::optional<double> time(std::string_view name) const;  // ISO 8601, a Unix time, or how long ago, as "-2h".
   std::vector<int> choices(std::string_view name, std::span<const std::string_view> names) const;
   std::set<std::string> nodes() const;
+  std::string uuid() const;
   size_t limit() const;
 
   // The first argument, as the id of a `what`.

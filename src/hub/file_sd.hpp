@@ -17,6 +17,6 @@ struct ListedTarget {
 };
 
 // One of Prometheus's file_sd files, in JSON or YAML. Errors start with "source:line: ".
-Result<std::vector<ListedTarget>> parse_file_sd(std::string_view text, const std::string& source);
+Result<std::vector<ListedTarget>> parse_file_sd(std::string text, const std::string& source);
 
 }  // namespace gpuvigil::hub

@@ -10,6 +10,8 @@
 namespace gpuvigil::hub {
 namespace {
 
+constexpr double phase_tolerance = telemetry::raw_step / 4.0;
+
 template <typename Map>
 NodePtr found_in(const Map& map, const typename Map::key_type& key) {
   const auto found = map.find(key);
@@ -19,11 +21,12 @@ NodePtr found_in(const Map& map, const typename Map::key_type& key) {
 }  // namespace
 
 void Fleet::load(std::vector<std::pair<store::NodeRecord, store::Snapshot>> nodes,
-                 std::vector<store::StoredFinding> findings, double uptime) {
+                 std::vector<store::StoredFinding> findings, double uptime, double unix_time) {
   const Hooks hooks = std::exchange(hooks_, {[](const auto&) {}, [](const auto&) {}});
   for (auto& [record, snapshot] : nodes) {
     Node& node = *enrol(record, uptime);
     node.caught_up = record.last_seen.value_or(0);
+    node.recorded_until = std::min(node.caught_up, unix_time) + phase_tolerance;
     if (const auto observed = wire::unpack_snapshot(snapshot.packed))
       set_snapshot(node, std::move(snapshot), *observed, uptime);
     node.changed.reset();
@@ -110,12 +113,14 @@ void Fleet::set_snapshot(Node& node, store::Snapshot snapshot, const Observation
 void Fleet::add_summary(Node& node, double unix_time, const std::vector<GpuSummary>& gpus, bool fresh) {
   constexpr double step = telemetry::raw_step;
   // Rounding against the node's own phase keeps a late report from leaving a gap, and the next from being dropped.
-  if (std::abs(std::remainder(unix_time - node.phase, step)) > step / 4) node.phase = std::fmod(unix_time, step);
+  if (std::abs(std::remainder(unix_time - node.phase, step)) > phase_tolerance) node.phase = std::fmod(unix_time, step);
   const int64_t time = std::llround((unix_time - node.phase) / step) * telemetry::raw_step;
+  // A remote engine refuses a whole request if it has one of its periods already.
+  const bool recorded = static_cast<double>(time) <= node.recorded_until;
   for (size_t i = 0; i < gpus.size(); ++i) {
     GpuEntry& gpu = node.gpus[i];
     if (fresh && !gpu.unread) gpu.latest = gpus[i];
-    if (gpu.track && gpus[i] != GpuSummary()) archive_.add(*gpu.track, time, gpus[i]);
+    if (gpu.track && !recorded && gpus[i] != GpuSummary()) archive_.add(*gpu.track, time, gpus[i]);
   }
 }
 

@@ -38,7 +38,7 @@ class Fleet {
 
   // As the database has them. No hook runs.
   void load(std::vector<std::pair<store::NodeRecord, store::Snapshot>> nodes,
-            std::vector<store::StoredFinding> findings, double uptime);
+            std::vector<store::StoredFinding> findings, double uptime, double unix_time);
 
   const Nodes& nodes() const { return nodes_; }
 

@@ -19,6 +19,7 @@ namespace {
 // Descriptors that are no connections.
 constexpr size_t spare_files = 256;
 constexpr double parting_seconds = 20;
+constexpr uint64_t unalarming_retry_seconds = 60;
 
 Result<os::Fd> lock(const std::filesystem::path& data_dir) {
   std::error_code error;
@@ -95,6 +96,8 @@ class RunningHub final : public Hub {
       if (flushed && ledger_->idle()) loop_.stop();
     });
     loop_.run();
+    if (const telemetry::Figures last = archive_->figures(); last.retrying_seconds)
+      options_.say(last.problem + ". The history that was waiting for it is lost");
   }
 
  private:
@@ -107,7 +110,13 @@ class RunningHub final : public Hub {
     auto archive = telemetry::Archive::open(loop_, options_.data_dir, config_.hub.history);
     if (!archive) return std::unexpected(archive.error());
     archive_ = std::move(*archive);
-    auto ledger = Ledger::open(loop_, options_.data_dir, [this](auto done) { archive_->shed(std::move(done)); });
+    const Ledger::MakeRoom make_room = [this](auto done) { archive_->shed(std::move(done)); };
+    auto ledger = Ledger::open(loop_, options_.data_dir, make_room);
+    if (!ledger && sqlite::is_full(ledger.error())) {
+      make_room([this] { loop_.stop(); });
+      loop_.run();
+      ledger = Ledger::open(loop_, options_.data_dir, make_room);
+    }
     if (!ledger) return std::unexpected(ledger.error());
     ledger_ = std::move(*ledger);
     return {};
@@ -132,14 +141,14 @@ class RunningHub final : public Hub {
     Result<void> routed;
     store::Database& database = ledger_->direct();
     const auto loaded = database.attempt([&] {
-      fleet_->load(store::load_nodes(database), store::open_findings(database), clock_.uptime());
+      fleet_->load(store::load_nodes(database), store::open_findings(database), clock_.uptime(), clock_.unix_time());
       notifier_.emplace(loop_, *ledger_, clock_, config_.hub.public_url, Notifier::load_told(database), options_.say);
       routed = notifier_->alerter().set_routes(config_.hub.alerts);
       notifier_->resume(*fleet_);
     });
     if (!loaded)
-      return fail(fmt::format("{} cannot be read: {}. Start from a backup",
-                              (options_.data_dir / store::database_name).string(), loaded.error().message));
+      return fail(fmt::format("{} cannot be read: {}", (options_.data_dir / store::database_name).string(),
+                              loaded.error().message));
     return routed;
   }
 
@@ -154,7 +163,15 @@ class RunningHub final : public Hub {
       return configured;
     }
     server_->set_tls(*tls);
-    hub.public_url = config_.hub.public_url;
+    if (hub.public_url.empty()) hub.public_url = url_;
+    const auto keep = [&](const char* name, auto config::HubSettings::* setting) {
+      if (std::exchange(hub.*setting, config_.hub.*setting) != config_.hub.*setting)
+        options_.say(fmt::format("the change of {} needs a restart", name));
+    };
+    keep("listen", &config::HubSettings::listen);
+    keep("public_url", &config::HubSettings::public_url);
+    keep("most_connections", &config::HubSettings::most_connections);
+    keep("[history]", &config::HubSettings::history);
     config_ = std::move(fresh);
     return {};
   }
@@ -169,7 +186,8 @@ class RunningHub final : public Hub {
 
   void tend_often() {
     scraper_->tend();
-    notifier_->tend(ledger_->problem(), history_problem_);
+    const bool passing = history_.retrying_seconds && *history_.retrying_seconds < unalarming_retry_seconds;
+    notifier_->tend(ledger_->problem(), passing ? "" : history_.problem);
   }
 
   void tend_each_second() {
@@ -177,7 +195,7 @@ class RunningHub final : public Hub {
     ledger_->tend();
     upkeep_->tend();
     archive_->tend(clock_.unix_time());
-    history_problem_ = archive_->figures().problem;
+    history_ = archive_->figures();
     events_.tend([this](const std::string& hash) { return gate_->scope_of(hash); });
     const std::vector<std::string> now = own_problems();
     for (const std::string& problem : now) {
@@ -188,7 +206,7 @@ class RunningHub final : public Hub {
   }
 
   std::vector<std::string> own_problems() const {
-    std::vector<std::string> all{ledger_->problem(), history_problem_, reload_problem_};
+    std::vector<std::string> all{ledger_->problem(), history_.problem, reload_problem_};
     if (server_ && server_->connections() >= most_connections_)
       all.push_back(
           fmt::format("the hub has all the {} connections that it may. Raise most_connections, and its limit "
@@ -254,7 +272,7 @@ class RunningHub final : public Hub {
   net::Loop::Subscription signals_;
   std::string url_;
   size_t most_connections_ = 0;
-  std::string history_problem_;
+  telemetry::Figures history_;
   std::string reload_problem_;
   std::vector<std::string> said_;
 };

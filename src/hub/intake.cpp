@@ -82,7 +82,7 @@ Granted<void> Intake::admit(const Node& node, const HubReport& report) const {
   if (report.run == node.run && report.sequence < node.sequence) return refuse(409, "a later report has overtaken it");
   if (node.writing || (!report.findings.empty() && ledger_.swamped_by_writes()))
     return refuse(503, "the hub is still storing earlier findings");
-  if (!report.settled && node.open.size() > 2 * most_open_findings)
+  if (!(report.caught_up && report.settled) && node.open.size() > 2 * most_open_findings)
     return refuse(429, "the node has more findings open than it may");
   return {};
 }
@@ -136,7 +136,8 @@ void Intake::take(const NodePtr& node, HubReport report, std::function<void(Gran
 
   Status worst = Status::unknown;
   for (const SentFinding& sent : report.findings) worst = std::max(worst, engine::status_of(sent.finding));
-  store::Tidings tidings{node->id, report.run, clock_.unix_time(), node->caught_up, std::move(report.findings)};
+  store::Tidings tidings{node->id, report.run, node->last_seen.value_or(0), node->caught_up,
+                         std::move(report.findings)};
   if (sweeps) tidings.only_open = report.open;
   node->writing = true;
   ledger_.write(

@@ -50,7 +50,7 @@ void Ledger::commit(const Batch& batch, bool may_retry) {
   };
   writer_.ask(work, [this, batch, may_retry](Result<void> written) {
     const double now = os::Clock::real_uptime();
-    if (!written && may_retry && written.error().message.contains("full") && now - made_room_ > 1) {
+    if (!written && may_retry && sqlite::is_full(written.error()) && now - made_room_ > 1) {
       made_room_ = now;
       return make_room_([this, batch] { commit(batch, false); });
     }

@@ -47,8 +47,9 @@ struct Node : store::NodeRecord {
   uint64_t run = 0;
   uint64_t earlier_run = 0;
   uint64_t sequence = 0;
-  double caught_up = 0;  // Unix time at which it last had no finding unsent.
-  double phase = 0;      // How long after a multiple of ten seconds its summaries come.
+  double caught_up = 0;       // Unix time at which it last had no finding unsent.
+  double phase = 0;           // How long after a multiple of ten seconds its summaries come.
+  double recorded_until = 0;  // Unix time up to which an earlier run of the hub may have its history.
   std::optional<double> clock_error;
   uint64_t findings_dropped = 0;
   Allowance allowance;

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "engine/engine.hpp"
 #include "hub/routes.hpp"
 #include "store/audit.hpp"
 
@@ -7,8 +8,6 @@ namespace gpuvigil::hub {
 namespace {
 
 using store::StoredFinding;
-
-constexpr double longest_silence = 366 * 86400;
 
 Refusal no_finding(int64_t id) { return {404, fmt::format("there is no finding {}", id)}; }
 
@@ -48,18 +47,20 @@ void mark(const Call& call, const json::object& body, const char* what,
 void routes::findings(const Call& call) {
   const store::FindingFilter filter{call.filter("active", "closed"), call.choices("severity", severity_names),
                                     call.text("rule")};
-  call.answer_from([filter](store::Database& database) { return store::list_findings(database, filter); },
-                   [](const Call& asked, std::vector<StoredFinding> found) {
-                     const double now = asked.hub.clock.unix_time();
-                     // A search by another project's job must not tell which findings it shares.
-                     const std::string job = asked.scope().whole() ? "" : asked.text("job");
-                     std::erase_if(found, [&](StoredFinding each) {
-                       asked.scope().redact(each.cluster, each.finding);
-                       return !job.empty() && std::ranges::count(each.finding.workloads, job, &Workload::name) == 0;
-                     });
-                     asked.answer(page_of("findings", std::move(found), asked.limit(),
-                                          [&](const auto& each) { return finding_json(each, asked.scope(), now); }));
-                   });
+  // A misspelt rule must not pass for one that found nothing. A newer agent may have one that this hub lacks.
+  const auto read = [filter](store::Database& database) {
+    const bool known = filter.rule.empty() ||
+                       std::ranges::count(engine::explained_rules(), filter.rule, &health::Rule::name) > 0 ||
+                       !store::list_findings(database, {.rule = filter.rule}).empty();
+    return known ? std::optional(store::list_findings(database, filter)) : std::nullopt;
+  };
+  call.answer_from(read, [](const Call& asked, std::optional<std::vector<StoredFinding>> found) {
+    if (!found)
+      throw Refusal{400, fmt::format("there is no rule \"{}\". gpuvigil explain lists them", asked.text("rule"))};
+    const double now = asked.hub.clock.unix_time();
+    asked.answer(page_of("findings", std::move(*found), asked.limit(),
+                         [&](const auto& each) { return finding_json(each, asked.scope(), now); }));
+  });
 }
 
 void routes::finding(const Call& call) {
@@ -83,7 +84,7 @@ void routes::silence(const Call& call) {
   const json::object body = call.members({"seconds", "comment"});
   const json::value* given = body.if_contains("seconds");
   const double seconds = given != nullptr && given->is_number() ? given->to_number<double>() : 0;
-  if (seconds <= 0 || seconds > longest_silence)
+  if (seconds <= 0 || seconds > store::longest_silence)
     throw Refusal{400, R"(say for how long, up to a year: {"seconds": 3600})"};
   mark(call, body, "silence", &StoredFinding::silenced, call.hub.clock.unix_time() + seconds);
 }

@@ -2,6 +2,7 @@
 
 #include "hub/routes.hpp"
 #include "report/model_json.hpp"
+#include "telemetry/samples.hpp"
 
 namespace gpuvigil::hub {
 namespace {
@@ -26,8 +27,8 @@ int64_t step_for(int64_t seconds) {
 }
 
 telemetry::Query query_of(const Call& call) {
-  const std::string uuid = call.text("gpu");
-  if (uuid.empty() || parse_uuid(uuid) != uuid) throw Refusal{400, "gpu must be a UUID, as /api/v1/gpus gives it"};
+  const std::string uuid = call.uuid();
+  if (uuid.empty()) throw Refusal{400, "gpu must be a UUID, as the list of GPUs gives it"};
   const auto to = static_cast<int64_t>(call.time("to").value_or(call.hub.clock.unix_time() + 1));
   const auto from =
       static_cast<int64_t>(call.time("from").value_or(static_cast<double>(std::max<int64_t>(to - 3600, 0))));
@@ -38,7 +39,7 @@ telemetry::Query query_of(const Call& call) {
             : step_for((to - from) / usual_points);
   if ((to - from) / step >= most_points)
     throw Refusal{400, fmt::format("that would be more than {} points. Ask for a longer step", most_points)};
-  return {uuid, from / step * step, (to + telemetry::raw_step - 1) / telemetry::raw_step * telemetry::raw_step, step};
+  return {uuid, from, to, step};
 }
 
 json::object spreads_json(const std::vector<telemetry::Point>& points, size_t field) {
@@ -56,10 +57,11 @@ json::object spreads_json(const std::vector<telemetry::Point>& points, size_t fi
 
 json::object history_json(const telemetry::Query& query, const telemetry::Series& series,
                           const std::vector<int>& chosen, bool simulated) {
+  const telemetry::Query range = telemetry::aligned({.from = query.from, .to = query.to, .step = series.step});
   json::object result{{"gpu", query.uuid},
                       {"simulated", simulated},
-                      {"from", report::time_json(query.from)},
-                      {"to", report::time_json(query.to)},
+                      {"from", report::time_json(range.from)},
+                      {"to", report::time_json(range.to)},
                       {"step_seconds", series.step}};
   result["times"] = report::array_of(series.points, [](const telemetry::Point& point) { return point.time; });
   json::object fields;

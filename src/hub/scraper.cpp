@@ -77,6 +77,8 @@ void Scraper::adopt(TargetList::Listing listing) {
     if (target != nullptr && target->name.empty() && names_.emplace(key, target->url).second) target->name = node->name;
     if (!names_.contains(key)) unlisted.push_back(node);
   }
+  // A file that cannot be read may list them.
+  if (!problems_.empty()) return;
   for (const NodePtr& node : unlisted) intake_.forget(node, who, [](const auto&) {});
 }
 

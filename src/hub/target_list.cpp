@@ -32,7 +32,7 @@ Result<TargetList> TargetList::make(std::vector<config::ScrapeSource> sources) {
 TargetList::File TargetList::read_file(const std::string& path, Listing& listing) {
   File known = files_[path];
   auto text = os::read_text(path, 32);
-  if (text && *text == known.text) return known;
+  if (text && !text->empty() && *text == known.text) return known;
   auto targets = text ? parse_file_sd(*text, path) : fail(fmt::format("{}: {}", path, text.error().message));
   // One that is being rewritten in place is empty for a moment.
   if (targets && trim(*text).empty()) targets = fail(path + ": it is empty. Write [] for no targets");
@@ -52,10 +52,13 @@ TargetList::Listing TargetList::read() {
     };
     for (const net::Url& url : entry.first.targets) add({url});
     for (const std::string& pattern : entry.first.files) {
-      const std::vector<std::string> paths = matching(pattern);
-      if (paths.empty()) listing.absent.push_back(pattern + ": there is no such file of targets yet");
-      for (const std::string& path : paths) {
-        for (const ListedTarget& target : (files[path] = read_file(path, listing)).targets) add(target);
+      std::vector<std::string> paths = matching(pattern);
+      const bool absent = paths.empty();
+      if (absent) listing.absent.push_back(pattern + ": there is no such file of targets");
+      if (!absent) matched_[pattern] = std::move(paths);
+      for (const std::string& path : matched_[pattern]) {
+        for (const ListedTarget& target : (files[path] = absent ? files_[path] : read_file(path, listing)).targets)
+          add(target);
       }
     }
   }

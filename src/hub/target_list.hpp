@@ -25,7 +25,7 @@ class TargetList {
 
   static Result<TargetList> make(std::vector<config::ScrapeSource> sources);
 
-  // A file that has turned bad keeps the targets that it last had.
+  // A file that has turned bad, or a name that matches none any more, keeps the targets that it last had.
   Listing read();
 
  private:
@@ -37,6 +37,7 @@ class TargetList {
   File read_file(const std::string& path, Listing& listing);
 
   std::vector<std::pair<config::ScrapeSource, net::Tls>> sources_;
+  std::map<std::string, std::vector<std::string>> matched_;  // The paths that each name last had.
   std::map<std::string, File> files_;
 };
 

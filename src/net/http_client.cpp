@@ -40,8 +40,8 @@ struct HttpClient::State {
   // Makes a handler that does nothing once the call has ended.
   template <typename Work>
   auto during_call(Work work) {
-    return [call = std::weak_ptr(exchange), work = std::move(work)](auto... results) {
-      if (const auto alive = call.lock()) work(std::move(results)...);
+    return [call = std::weak_ptr(exchange), work = std::move(work)](auto&&... results) {
+      if (const auto alive = call.lock()) work(std::forward<decltype(results)>(results)...);
     };
   }
 

@@ -155,7 +155,8 @@ struct Connection : std::enable_shared_from_this<Connection> {
     }
     if (error == http::error::body_limit) return refuse_size();
     if (error == http::error::header_limit || (error && unread.size() > largest_head && parser->is_header_done()))
-      return refuse(server.refusal(431, "The request is too large"));
+      return refuse(server.refusal(
+          431, fmt::format("The request is too large: its address and headers may have {} bytes", largest_head)));
     if (error && error != http::error::need_more) return refuse(server.refusal(400, "Bad request"));
     if (!parser->is_done()) return read();
     if (unread.empty()) std::string().swap(unread);

@@ -32,6 +32,15 @@ Attempt plain_outcome(ssize_t size, Descriptor::wait_type wait) {
   return {.error = lower(os::last_error())};
 }
 
+std::string distrust(long verdict) {
+  const std::string reason = X509_verify_cert_error_string(verdict);
+  if (verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH)
+    return "its certificate is for another name (" + reason + "). Use one of its names in the address";
+  if (verdict == X509_V_ERR_CERT_HAS_EXPIRED || verdict == X509_V_ERR_CERT_NOT_YET_VALID)
+    return "its certificate is out of date (" + reason + "). Renew it, or check this machine's clock";
+  return "its certificate is not trusted: " + reason;
+}
+
 Attempt tls_outcome(SSL* tls, int size) {
   if (size > 0) return {static_cast<size_t>(size)};
   switch (SSL_get_error(tls, size)) {
@@ -43,8 +52,7 @@ Attempt tls_outcome(SSL* tls, int size) {
   }
   const bool plain_peer = ERR_GET_REASON(ERR_peek_error()) == SSL_R_WRONG_VERSION_NUMBER;
   const std::string reason = tls_error();
-  if (const long verdict = SSL_get_verify_result(tls); verdict != X509_V_OK)
-    return {.error = std::string("its certificate is not trusted: ") + X509_verify_cert_error_string(verdict)};
+  if (const long verdict = SSL_get_verify_result(tls); verdict != X509_V_OK) return {.error = distrust(verdict)};
   return {.error = plain_peer ? "it does not speak TLS. Try http://" : "TLS failed: " + reason};
 }
 

@@ -20,8 +20,9 @@ inline json::value text(std::string_view value) {
 }
 
 inline json::value number(std::optional<double> value) {
-  if (!value) return nullptr;
-  const bool whole = std::abs(*value) < 0x1p62 && *value == std::floor(*value);
+  if (!value || !std::isfinite(*value)) return nullptr;
+  if (std::abs(*value) >= 0x1p62) return *value;
+  const bool whole = *value == std::floor(*value);
   return whole ? json::value(static_cast<int64_t>(*value)) : json::value(std::round(*value * 1e6) / 1e6);
 }
 

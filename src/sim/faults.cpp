@@ -51,11 +51,12 @@ constexpr std::array kinds{
               .change = [](Gpu& hit) { set_reading(hit, remap_failed, 1); }},
     FaultKind{"thermal", "Heat holds the clock down", gpu, 0, "", 0.55, 0x20, 87},
     FaultKind{"power-brake", "The power brake holds the clock down", gpu, 0, "", 0.25, 0x88},
-    FaultKind{"slow-clock", "The clock is low, with no reason given", gpu, 0, "", 0.6},
+    FaultKind{"slow-clock", "The clock is low, with no reason given", gpu, 0, "", 0.6, 0, 0, nullptr, true},
     FaultKind{.name = "nvlink-down", .meaning = "Two NVLinks are down", .change = drop_links},
     FaultKind{.name = "pcie-narrow",
               .meaning = "The PCIe link has 4 lanes of 16",
-              .change = [](Gpu& hit) { set_reading(hit, pcie_width, 4); }},
+              .change = [](Gpu& hit) { set_reading(hit, pcie_width, 4); },
+              .needs_load = true},
     FaultKind{"silent", "The node stops reporting", silence},
     FaultKind{"wrong-clock", "The node's clock jumps a day back", clock},
     FaultKind{"repair", "The node reboots, with every fault mended", repair},
@@ -73,6 +74,7 @@ Result<Injection> parse_injection(std::string_view text) {
   const std::string name = lower(parts[1]);
   const auto code =
       name.starts_with("xid") ? to_integer<uint16_t>(name.substr(name.starts_with("xid-") ? 4 : 3)) : std::nullopt;
+  if (name == "xid" || name == "xid-code") return fail("give the Xid's number, as in xid-79");
   injection.kind = code > 0 ? kinds.begin() : std::ranges::find(kinds, name, &FaultKind::name);
   if (injection.kind == kinds.end()) {
     std::vector<std::string> names;
@@ -98,8 +100,11 @@ Result<std::vector<Injection>> parse_script(std::string_view text, const std::st
     const auto after = parse_duration(line.substr(0, end));
     auto injection =
         after ? parse_injection(line.substr(end)) : fail("it must start with a time, as in: 90s sim-003 thermal 2");
-    if (!injection) return fail(fmt::format("{}:{}: {}", source, number, injection.error().message));
-    script.emplace_back(std::move(*injection)).after = *after;
+    const std::string place = fmt::format("{}:{}", source, number);
+    if (!injection) return fail(place + ": " + injection.error().message);
+    injection->after = *after;
+    injection->place = place;
+    script.push_back(std::move(*injection));
   }
   std::ranges::stable_sort(script, {}, &Injection::after);
   return script;

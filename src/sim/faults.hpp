@@ -22,13 +22,15 @@ struct FaultKind {
   uint32_t reasons = 0;
   double temperature = 0;          // What it heats the GPU to.
   void (*change)(Gpu&) = nullptr;  // What else it does to the readings.
+  bool needs_load = false;         // Its rule judges busy GPUs alone.
 };
 
 std::span<const FaultKind> fault_kinds();
 
 // One fault on some nodes.
 struct Injection {
-  double after = 0;  // Seconds from the start.
+  double after = 0;   // Seconds from the start.
+  std::string place;  // In its script, as "FILE:LINE".
   std::vector<std::string> nodes;
   const FaultKind* kind = nullptr;
   unsigned xid = 0;

@@ -47,7 +47,7 @@ class Machine {
   HubReport compose(Instant now);
   bool acknowledge(const HubReply& reply) { return outbox_.acknowledge(reply); }
 
-  const History& history() const { return history_; }
+  bool busy() const { return job_.has_value(); }
 
  private:
   double uptime(Instant now) const { return now.since_start - booted_; }

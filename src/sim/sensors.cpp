@@ -20,12 +20,15 @@ constexpr size_t place_of(Field field) {
 
 }  // namespace
 
-// A board's two rows of four differ by 11 degrees. Clocks at the cap span 3.5%, and power below it about 10%.
+// A board's two rows of four differ by 13 degrees, and one GPU in 16 runs hotter. Clocks at the cap span 3.5%, and
+// power below it about 10%.
 Sensors::Sensors(uint64_t seed, unsigned index)
     : dice_({seed, index}),
-      loaded_temperature_((index % 2 == 0 ? 61 : 72) + dice_.between(-2, 2)),
+      loaded_temperature_((index % 2 == 0 ? 56 : 69) + dice_.between(-3, 3)),
       clock_share_(dice_.between(0.9825, 1.0175)),
-      power_share_(dice_.between(0.95, 1.05)) {}
+      power_share_(dice_.between(0.95, 1.05)) {
+  if (dice_.next() % 16 == 0) loaded_temperature_ += 10;
+}
 
 GpuSummary Sensors::sample(const GpuKind& kind, const std::optional<Job>& job,
                            std::span<const FaultKind* const> faults) {
@@ -57,7 +60,9 @@ GpuSummary Sensors::sample(const GpuKind& kind, const std::optional<Job>& job,
   measure(temperature_celsius, *temperature_, job ? 0.7 : 0.2, 110);
   measure(memory_temperature_celsius, *temperature_ + 6, job ? 0.5 : 0.2, 110);
   measure(power_watts, power, power * (capped ? 0.02 : job ? 0.08 : 0.005), kind.power_limit * 1.1);
-  measure(sm_clock_mhz, clock, load.at_cap ? clock * 0.025 : 0, kind.top_clock, clock_step_mhz);
+  // At the cap it also drifts from one summary to the next, so that medians do not smooth it all away.
+  const double waver = load.at_cap ? clock * 0.01 : 0;
+  measure(sm_clock_mhz, clock + 1.2 * waver * dice_.normal(), 2.2 * waver, kind.top_clock, clock_step_mhz);
   measure(memory_clock_mhz, kind.memory_clock, 0, kind.memory_clock);
   measure(utilization_percent, load.utilization, job && !load.at_cap ? 6 : 0, 100);
   measure(memory_used_mib, kind.memory_mib * load.memory_share, 0, kind.memory_mib);

@@ -25,8 +25,9 @@ std::string secret_of(const SimOptions& options) {
   const auto path = options.data_dir / "sim-secret";
   std::error_code ignored;
   std::filesystem::create_directories(options.data_dir, ignored);
-  if (const auto known = os::read_file(path); known && known->size() >= 32) return *known;
   std::string secret = hex(os::random_bytes(32));
+  if (!options.keeps_secret) return secret;
+  if (const auto known = os::read_file(path); known && known->size() >= 32) return *known;
   if (const auto saved = os::replace_file(path, secret, 0600); !saved)
     options.say(
         fmt::format("{} cannot be written ({}), so sim inject will not work, and the hub will refuse these names "
@@ -50,7 +51,7 @@ class Simulation {
   Result<void> run() {
     for (const Injection& injection : options_.script) {
       if (const auto named = nodes_named(injection); !named)
-        return fail("the script is wrong: " + named.error().message);
+        return fail(injection.place + ": " + named.error().message);
       next_in_script_ += injection.after < 0 ? 1 : 0;
     }
     const auto path = options_.data_dir / fmt::format("sim-{}.sock", getpid());
@@ -73,6 +74,7 @@ class Simulation {
     std::optional<uplink::Link> link;
     std::vector<Injection> waiting;  // For the machine.
     bool reported = false;
+    bool silent = false;  // From its first report on, since a hub misses only nodes that it knows.
   };
 
   Instant now() const { return {clock_.uptime() - began_, clock_.unix_time()}; }
@@ -82,6 +84,9 @@ class Simulation {
     const auto& script = options_.script;
     while (next_in_script_ < script.size() && script[next_in_script_].after <= now().since_start)
       (void)apply(script[next_in_script_++]);
+    for (Node* node : std::exchange(falling_silent_, {})) {
+      if (node->silent) node->link.reset();
+    }
   }
 
   void build(Node& node, const std::string& cluster) {
@@ -120,6 +125,7 @@ class Simulation {
         .acknowledged =
             [this, &node](const HubReply& reply) {
               if (!std::exchange(node.reported, true) && ++reported_ == nodes_.size()) options_.ready();
+              if (node.silent) falling_silent_.push_back(&node);
               return node.machine->acknowledge(reply);
             },
         .failed =
@@ -147,8 +153,10 @@ class Simulation {
     const auto named = nodes_named(injection);
     if (!named) return std::unexpected(named.error());
     for (Node* node : *named) {
-      if (injection.kind->scope == FaultKind::Scope::silence) node->link.reset();
-      if (injection.kind->scope == FaultKind::Scope::repair && !node->link) connect(*node);
+      if (injection.kind->scope == FaultKind::Scope::silence) node->silent = true;
+      if (injection.kind->scope == FaultKind::Scope::repair) node->silent = false;
+      if (node->reported && node->silent) node->link.reset();
+      if (node->reported && !node->silent && !node->link) connect(*node);
       if (!node->machine) node->waiting.push_back(injection);
       if (node->machine) node->machine->inject(injection, now());
       if (node->link) node->link->send_soon();
@@ -164,11 +172,16 @@ class Simulation {
       return net::text_response(400, applied.error().message);
     const FaultKind& kind = *injection->kind;
     const bool of_gpu = kind.scope == FaultKind::Scope::gpu;
-    return net::text_response(200, fmt::format("SIMULATED on {}{}: {}.{}", slurm::fold_hostlist(injection->nodes),
-                                               of_gpu ? fmt::format(", GPU {}", injection->gpu) : "", kind.meaning,
-                                               of_gpu && injection->xid == 0
-                                                   ? " Its finding opens when that has lasted, which can take a minute."
-                                                   : ""));
+    std::string text = fmt::format("SIMULATED on {}{}: {}.", slurm::fold_hostlist(injection->nodes),
+                                   of_gpu ? fmt::format(", GPU {}", injection->gpu) : "", kind.meaning);
+    if (of_gpu && injection->xid == 0) text += " Its finding opens when that has lasted, which can take a minute.";
+    std::vector<std::string> idle;
+    for (const Node* node : nodes_named(*injection).value_or(std::vector<Node*>())) {
+      if (kind.needs_load && node->machine && !node->machine->busy()) idle.push_back(node->name);
+    }
+    if (!idle.empty())
+      text += fmt::format(" It shows only under load, and there is no job on {} now.", slurm::fold_hostlist(idle));
+    return net::text_response(200, text);
   }
 
   void tell_problems() {
@@ -190,6 +203,7 @@ class Simulation {
   net::Loop loop_;
   std::deque<Bench> benches_;
   std::vector<Node> nodes_;
+  std::vector<Node*> falling_silent_;
   std::optional<net::HttpServer> control_;
   size_t started_ = 0;
   size_t reported_ = 0;

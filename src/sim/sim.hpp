@@ -14,6 +14,7 @@ namespace gpuvigil::sim {
 struct SimOptions {
   uplink::HubAddress hub;
   std::filesystem::path data_dir;  // For its secret and its socket.
+  bool keeps_secret = true;
   std::string version;
   health::Settings rules;
   unsigned nodes = 16;

@@ -16,7 +16,13 @@ constexpr int busy_milliseconds = 5000;
 constexpr size_t most_statements = 256;
 
 void require(bool fine, sqlite3* connection) {
-  if (!fine) throw Failure(sqlite3_errmsg(connection));
+  if (fine) return;
+  const std::string message = sqlite3_errmsg(connection);
+  const int code = sqlite3_errcode(connection);
+  // Its index in shared memory is a file too, and SQLite calls a lack of room for that an I/O error.
+  if (const int cause = sqlite3_system_errno(connection); code == SQLITE_IOERR && (cause == ENOSPC || cause == EDQUOT))
+    throw Failure("the disk is full");
+  throw Failure(code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? message + ". Restore it from a backup" : message);
 }
 
 int bind(sqlite3_stmt* statement, int place, const Value& value) {
@@ -80,8 +86,9 @@ Result<Database> Database::connect(const std::string& name, int flags) {
 Result<void> Database::vet(const fs::path& path, const Schema& schema) {
   if (access(path.c_str(), F_OK) != 0) return {};
   // Even a reader makes a log and its index, unless it is told that nobody writes.
-  const bool logged = access((path.string() + "-wal").c_str(), F_OK) == 0;
-  auto database = connect(uri_of(path) + (logged ? "" : "?immutable=1"), SQLITE_OPEN_READONLY);
+  const auto has = [&](const char* suffix) { return access((path.string() + suffix).c_str(), F_OK) == 0; };
+  const char* manner = !has("-wal") ? "?immutable=1" : has("-shm") ? "?readonly_shm=1" : "";
+  auto database = connect(uri_of(path) + manner, SQLITE_OPEN_READONLY);
   if (!database) return fail(fmt::format("{} cannot be opened: {}", path.string(), database.error().message));
   const auto read = database->attempt([&] {
     const int64_t version = database->number("PRAGMA user_version");

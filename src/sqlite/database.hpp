@@ -26,6 +26,8 @@ struct Failure : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+inline bool is_full(const Error& error) { return error.message.ends_with("disk is full"); }
+
 struct Blob {
   std::string_view bytes;
 };

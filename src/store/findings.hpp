@@ -10,6 +10,8 @@
 
 namespace gpuvigil::store {
 
+inline constexpr double longest_silence = 366 * 86400;
+
 // What a person did about a finding.
 struct Mark {
   double time = 0;  // For a silence, when it ends.

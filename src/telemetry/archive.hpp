@@ -51,7 +51,8 @@ struct Figures {
   uint64_t remote_values_sent = 0;
   uint64_t remote_values_dropped = 0;
   uint64_t remote_retries = 0;
-  std::string problem;  // Why history is not being kept now.
+  std::string problem;                       // Why history is not being kept now.
+  std::optional<uint64_t> retrying_seconds;  // For how long a remote engine has not taken a request that still waits.
 };
 
 // The history of every GPU, on this disk or in a remote engine. All calls and handlers are on the loop's thread, and

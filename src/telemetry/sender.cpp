@@ -14,6 +14,9 @@ constexpr double first_wait = 0.25;
 constexpr double longest_wait = 30;
 constexpr double longest_asked_wait = 300;
 
+// Prometheus 2.42 answers 500 to a sample that is too old, which would hold up all behind it for ever.
+constexpr uint64_t most_turns_of_500 = 600;
+
 // VictoriaMetrics takes some seconds to make a sample searchable.
 constexpr uint64_t turns_remembered = 20;
 constexpr size_t most_remembered = 256;
@@ -88,6 +91,8 @@ void Sender::count(Figures& figures) const {
   figures.remote_values_sent += figures_.remote_values_sent;
   figures.remote_values_dropped += figures_.remote_values_dropped;
   figures.remote_retries += figures_.remote_retries;
+  if (failing_since_)
+    figures.retrying_seconds = std::max(figures.retrying_seconds.value_or(0), turn_ - *failing_since_);
   if (!figures_.problem.empty()) figures.problem = "remote write: " + figures_.problem;
 }
 
@@ -103,7 +108,10 @@ void Sender::send() {
 void Sender::answered(const Result<net::Answer>& answer) {
   const bool taken = answer && answer->status / 100 == 2;
   figures_.problem = taken ? "" : endpoint_.explain(answer);
-  waiting_ = !answer || answer->status >= 500 || answer->status == 429;
+  erring_since_ = answer && answer->status == 500 ? std::optional(erring_since_.value_or(turn_)) : std::nullopt;
+  waiting_ = (!answer || answer->status >= 500 || answer->status == 429) &&
+             turn_ - erring_since_.value_or(turn_) < most_turns_of_500;
+  failing_since_ = waiting_ ? std::optional(failing_since_.value_or(turn_)) : std::nullopt;
   if (waiting_) {
     const double asked = answer ? std::min(answer->retry_after.value_or(0), longest_asked_wait) : 0;
     retry_ = loop_.after(std::max(asked, backoff_.next(first_wait, longest_wait)), [this] {
@@ -113,6 +121,7 @@ void Sender::answered(const Result<net::Answer>& answer) {
     return wake_flushes();
   }
   backoff_.reset();
+  erring_since_.reset();
   const Batch batch = std::exchange(batch_, nullptr);
   for (const Parcel& parcel : *batch)
     (taken ? figures_.remote_values_sent : figures_.remote_values_dropped) += parcel.block.values;

@@ -13,7 +13,7 @@
 namespace gpuvigil::telemetry {
 
 // Sends parcels by remote write, in order, on one connection. A request is tried until the engine takes it or refuses
-// it for good. Meanwhile the queue grows to its bound, and then loses its oldest.
+// it for good, as ten minutes of 500 count too. Meanwhile the queue grows to its bound, and then loses its oldest.
 class Sender {
  public:
   // Requests are encoded on the worker.
@@ -60,6 +60,8 @@ class Sender {
   net::Backoff backoff_;
   net::Loop::Subscription retry_;
   bool waiting_ = false;
+  std::optional<uint64_t> failing_since_;  // These are turns.
+  std::optional<uint64_t> erring_since_;
   Figures figures_;
 };
 

@@ -21,6 +21,8 @@ struct Settings {
   bool keep_local = false;
   net::Parameters headers;  // For both.
   std::string ca_file;
+
+  bool operator==(const Settings&) const = default;
 };
 
 }  // namespace gpuvigil::telemetry

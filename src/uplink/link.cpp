@@ -18,7 +18,8 @@ constexpr double call_seconds = 30;
 std::string failure_text(const Result<net::Answer>& answer) {
   if (!answer) {
     const std::string& why = answer.error().message;
-    if (why.starts_with("its certificate")) return why + ". Name its authority's certificate with --ca-file";
+    if (why.starts_with("its certificate is not trusted"))
+      return why + ". Name its authority's certificate with --ca-file";
     return why.starts_with("it closed") || why.contains("reset by peer") ? why + ". If it serves TLS, use https://"
                                                                          : why;
   }

@@ -141,6 +141,7 @@ Result<HubReport> decode_report(std::string_view bytes) {
   if (in.findings_size() > most_findings || in.summaries_size() > most_summaries ||
       std::cmp_greater(in.open_size(), most_open_findings) || in.version().size() > 64)
     return fail("it holds more than one report may");
+  if (!std::isfinite(in.time())) return fail("its time is no number");
   for (const pb::SentFinding& sent : in.findings()) {
     if (const auto sound = check(sent); !sound) return std::unexpected(sound.error());
   }

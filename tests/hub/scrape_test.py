@@ -309,7 +309,7 @@ class Files(Case):
     def test_a_pattern_takes_files_as_they_come_and_go(self):
         self.hub.write("hub.toml", f'{BRISK}[[scrape]]\nfiles = ["{self.hub.folder}/*.yml"]\n')
         self.hub.start()
-        self.assertEqual(self.problems(), [f"{self.hub.folder}/*.yml: there is no such file of targets yet"])
+        self.assertEqual(self.problems(), [f"{self.hub.folder}/*.yml: there is no such file of targets"])
         gone = self.write("a.yml", self.first)
         self.write("b.yml", self.second)
         self.until_just(lambda: self.nodes() + self.problems(), "default/gpu-01 ok", "default/gpu-02 ok")
@@ -329,15 +329,15 @@ class Files(Case):
                               (f"- labels: {{}}\n  target: [{other}]\n", ':2: unknown key "target"'),
                               (f"- targets: [{other}]\n  targets: []\n", ':2: "targets" is given twice'),
                               (f"- targets:\n  - {other}\n  - 127.0.0.1:port\n", ':3: "127.0.0.1:port": write it as'),
-                              (f"- targets: [{other}]\n  labels: {{cluster: a b}}\n", ":1: the labels cluster and")]:
+                              (f"- targets: [{other}]\n  labels: {{cluster: a b}}\n", ":2: the labels cluster and")]:
             with self.subTest(problem):
                 self.hub.write(path.name, text)
                 self.until_just(lambda: [each[:len(f"{path}{problem}")] for each in self.problems()],
                                 f"{path}{problem}")
                 self.assertEqual(self.nodes(), ["default/gpu-01 ok"])
         self.after_scrapes(self.first)
-        self.assertIn(f"The hub has a problem: {path}:1: ", self.hub.run("status").stdout)
-        self.hub.running.until_logged(f"{path}:1: ")
+        self.assertIn(f"The hub has a problem: {path}:2: ", self.hub.run("status").stdout)
+        self.hub.running.until_logged(f"{path}:2: ")
         self.assertEqual(self.second.scrapes, 0)
         self.write(path.name, self.first, self.second)
         self.until_just(lambda: self.nodes() + self.problems(), "default/gpu-01 ok", "default/gpu-02 ok")

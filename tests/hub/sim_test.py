@@ -351,8 +351,8 @@ class Up(Case):
                 seen[name, at_cap].append(value)
         for name, at_cap, of, lowest, highest in [
                 ("clock", True, median, 1.2, 3.6), ("clock", False, max, 0, 0), ("power", True, max, 0, 0.6),
-                ("power", False, median, 4.6, 15), ("10 s deficit", True, max, 3.5, 6.7),
-                ("sample deficit", True, max, 8, 12), ("temperature", True, median, 11, 18.5),
+                ("power", False, median, 4.6, 15), ("10 s deficit", True, max, 5.5, 7.7),
+                ("sample deficit", True, max, 8, 12), ("temperature", True, median, 15, 22),
                 ("fours", True, median, 10, 15)]:
             with self.subTest(name, at_cap=at_cap):
                 self.assertTrue(lowest <= of(seen[name, at_cap]) <= highest, seen[name, at_cap])

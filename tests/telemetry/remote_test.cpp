@@ -148,6 +148,19 @@ TEST_F(Remote, RetriesServerErrorsAndOverloadBeforeAnythingLater) {
   EXPECT_EQ(figures.problem, "");
 }
 
+TEST_F(Remote, GivesUpARequestAfterTenMinutesOf500ButNeverOneOf503) {
+  for (const unsigned status : {503, 500}) {
+    refusals = {2, net::text_response(status, "too old sample")};
+    open();
+    add(0, t0 + 10 * status);
+    flush();
+    for (int second = 0; second < 600; ++second) archive->tend(t0);
+    EXPECT_EQ(archive->figures().retrying_seconds, 600);
+    wait_for([&] { return !archive->figures().retrying_seconds; });
+    EXPECT_EQ(archive->figures().remote_values_dropped, status == 500 ? 34 : 0);
+  }
+}
+
 TEST_F(Remote, WaitsAsLongAsItIsAskedTo) {
   refusals = {net::text_response(429, "")};
   refusals[0].headers = "Retry-After: 200\r\n";
