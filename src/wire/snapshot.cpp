@@ -76,7 +76,11 @@ std::string pack_snapshot(const Observation& node) {
 Result<Observation> unpack_snapshot(std::string_view bytes) {
   size_t size = 0;
   std::string plain;
-  pb::Snapshot in;
+  // Its hundreds of small parts would otherwise take a third of a hub's time in the allocator.
+  google::protobuf::ArenaOptions room;
+  room.start_block_size = room.max_block_size = size_t{64} << 10U;
+  google::protobuf::Arena arena(room);
+  pb::Snapshot& in = *google::protobuf::Arena::CreateMessage<pb::Snapshot>(&arena);
   if (!snappy::GetUncompressedLength(bytes.data(), bytes.size(), &size) || size > largest_report ||
       bytes.size() > largest_packed)
     return fail("its snapshot is damaged or too large");
