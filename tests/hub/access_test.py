@@ -9,7 +9,8 @@ import socket
 import time
 import unittest
 
-from protocol import PATIENT, Case, Node, job, pb, pod, process, request, unix
+from fleet import unix_time
+from protocol import PATIENT, Case, Node, job, pb, pod, process, request
 
 PROJECTS = PATIENT + """
 [projects.physics]
@@ -135,7 +136,7 @@ class Joining(Access):
 
     def test_a_join_token_lasts_a_day_and_is_for_the_default_cluster(self):
         made = json.loads(self.hub.token("join", "--json"))
-        self.assertEqual(unix(made["expires"]) - unix(made["created"]), 86400)
+        self.assertEqual(unix_time(made["expires"]) - unix_time(made["created"]), 86400)
         self.assertEqual(Node(self.hub, "gpu-01").join(made["token"]).cluster, "default")
 
     def test_an_expired_join_token_enrols_nothing(self):
@@ -430,7 +431,7 @@ class Audit(Access):
             ("token 2 (ada)", "forget", "east/gpu-01"), (shell, "revoke-token", "token 2 (ada)")])
         self.assertEqual(self.entries("detail", what="acknowledge"), [("seen",)])
         self.assertRegex(self.entries("detail", what="silence")[0][0], r"^until \S+Z$")
-        self.assertTrue(began <= unix(self.entries("time")[0][0]) <= time.time())
+        self.assertTrue(began <= unix_time(self.entries("time")[0][0]) <= time.time())
 
     def test_it_is_paged_and_filtered_by_time(self):
         self.node("gpu-01")

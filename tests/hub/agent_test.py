@@ -5,10 +5,10 @@ import json
 import shutil
 import signal
 import ssl
-import subprocess
 import unittest
 
 from fleet import FleetCase, named
+from loopback import certify
 from machine import eventually, uuid
 
 AT_ONCE = "lasting_seconds = 0\nclear_seconds = 0\n"
@@ -233,11 +233,7 @@ class Tls(Case):
         self.hub.ca_file = self.authority = self.certify("authority")
 
     def certify(self, name, *options):
-        path = self.hub.folder / f"{name}.crt"
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                        "-subj", f"/CN={name}", "-set_serial", str(next(self.serials)), "-out", path,
-                        "-keyout", path.with_suffix(".key"), *options], check=True, capture_output=True)
-        return path
+        return certify(self.hub.folder / f"{name}.crt", "-set_serial", str(next(self.serials)), *options)
 
     def issue(self, names="IP:127.0.0.1"):
         self.certify("hub", "-CA", self.authority, "-CAkey", self.authority.with_suffix(".key"),

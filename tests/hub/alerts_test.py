@@ -1,82 +1,18 @@
 """Notices from a real hub, of faults in simulated nodes, as receivers on loopback get them."""
 
 import base64
-import collections
-import http.server
 import json
 import signal
 import socket
-import ssl
-import subprocess
-import threading
-import time
 import unittest
 import urllib.error
 import urllib.request
 
 from fleet import BRISK, Hub
+from loopback import Receiver, certify, route
 from machine import DIRECT
 
 SECRET = "s3cr3t-word"
-Post = collections.namedtuple("Post", "path headers body status time")
-
-
-class Receiver(http.server.ThreadingHTTPServer):
-    """It keeps each POST, and answers with `status` and `headers`."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            post = Post(self.path, self.headers, body, self.server.status, time.monotonic())
-            self.server.posts.append(post)
-            self.send_response(post.status)
-            for name, value in {**self.server.headers, "Content-Length": len(self.path)}.items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(self.path.encode())  # As many servers' error pages do.
-
-        def log_message(self, *_):
-            pass
-
-    def __init__(self, certificate=None):
-        super().__init__(("127.0.0.1", 0), self.Handler)
-        if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate, certificate.with_suffix(".key"))
-            self.socket = context.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
-        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}/hooks/{SECRET}"
-        self.status = 200
-        self.headers = {}
-        self.posts = []
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def handle_error(self, *_):
-        pass
-
-    def close(self):
-        self.shutdown()
-        self.server_close()
-
-    def taken(self, kind=None):
-        """The bodies that it answered with 200: all, or a webhook's of one type."""
-        return [post.body for post in self.posts if post.status == 200 and (not kind or post.body["type"] == kind)]
-
-    def told(self):
-        """A webhook's notices, as "firing 79 sim-001" or "resolved 79 sim-001"."""
-        return [" ".join([notice["status"], notice["code"],
-                          *(name for part in ("firing", "resolved", "missed") for name in notice[part]["node_names"])])
-                for notice in self.taken("notice")]
-
-
-def route(name, receiver, headers=None, **settings):
-    """A webhook that is told at once, unless the settings say otherwise. None leaves a setting out."""
-    settings = {"name": name, "kind": "webhook", "url": receiver.url, "group_wait_seconds": 0,
-                "group_interval_seconds": 0, **settings}
-    settings.update({f"headers.{key}": value for key, value in (headers or {}).items()})
-    return "[[alerts]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()
-                                    if value is not None)
 
 
 def slack_texts(message, kind="plain_text"):
@@ -92,10 +28,8 @@ class Case(unittest.TestCase):
         self.hook = self.receiver()
         self.hub = self.enterContext(Hub())
 
-    def receiver(self, *certificate):
-        receiver = Receiver(*certificate)
-        self.addCleanup(receiver.close)
-        return receiver
+    def receiver(self, certificate=None):
+        return self.enterContext(Receiver(f"/hooks/{SECRET}", certificate=certificate))
 
     def configure(self, *routes, settings=BRISK):
         self.hub.write("hub.toml", settings + "".join(routes))
@@ -113,13 +47,6 @@ class Case(unittest.TestCase):
 
     def health(self, name="hook"):
         return next(each for each in self.hub.get("/hub")["alert_routes"] if each["name"] == name)
-
-    def open_finding(self, node, fault):
-        known = {each["id"] for each in self.hub.list("findings")}
-        self.hub.inject(node, fault)
-        (found,) = self.hub.until(lambda: [each for each in self.hub.list("findings", node=node)
-                                           if each["id"] not in known], f"a finding of {fault}")
-        return found
 
     def mark(self, finding, how, method="POST", **body):
         status, answer = self.hub.call(method, f"/findings/{finding['id']}/{how}", body)
@@ -180,7 +107,7 @@ class Forms(Case):
 
     def test_slack_gets_the_same_as_blocks_with_a_link_to_the_public_url(self):
         self.start(route("hook", self.hook, kind="slack"), settings=BRISK + 'public_url = "https://gpus.test/"\n')
-        finding = self.open_finding("sim-001", "off-bus")
+        finding = self.hub.raise_finding("sim-001", "off-bus")
         (message,) = self.hub.until(self.hook.taken, "a message")
         self.assertRegex(message["text"], "SIMULATED.* CRITICAL in default: sim-001")
         text = "\n".join(slack_texts(message))
@@ -213,7 +140,7 @@ class Choice(Case):
         self.start(route("hook", self.hook), route("pager", pager, severities=["critical"]),
                    route("east", east, clusters=["east"]), nodes=1)
         self.hub.simulate(1, "--prefix", "east-", token=self.hub.token("join", "--cluster", "east"))
-        self.assertEqual(self.open_finding("east-001", "program")["severity"], "info")
+        self.assertEqual(self.hub.raise_finding("east-001", "program")["severity"], "info")
         told = []
         for node, fault, code in [("east-001", "xid-999", 999), ("sim-001", "off-bus", 79),
                                   ("east-001", "off-bus", 79)]:
@@ -255,7 +182,7 @@ class Choice(Case):
 
     def test_a_finding_is_repeated_unless_it_is_acknowledged_or_silenced(self):
         self.start(route("hook", self.hook, repeat_seconds=0.3, heartbeat_seconds=0.2))
-        finding = self.open_finding("sim-001", "off-bus")
+        finding = self.hub.raise_finding("sim-001", "off-bus")
         for how, body in [("acknowledge", {}), ("silence", {"seconds": 3600})]:
             before = len(self.hook.told())
             self.hub.until(lambda: any(each["repeat"] for each in self.hook.taken("notice")[before:]), "a repeat")
@@ -269,7 +196,7 @@ class Choice(Case):
 
     def test_a_silenced_finding_is_not_told_until_its_silence_ends(self):
         self.start(route("hook", self.hook, group_wait_seconds=3600))
-        finding = self.open_finding("sim-001", "off-bus")
+        finding = self.hub.raise_finding("sim-001", "off-bus")
         self.mark(finding, "silence", seconds=3600)
         self.reload(route("hook", self.hook))
         self.hub.inject("sim-002", "xid-48")
@@ -279,9 +206,9 @@ class Choice(Case):
 
     def test_the_end_of_a_silenced_or_cleared_finding_is_told_once(self):
         self.start()
-        silenced = self.open_finding("sim-001", "off-bus")
+        silenced = self.hub.raise_finding("sim-001", "off-bus")
         self.expect("firing 79 sim-001")
-        cleared = self.open_finding("sim-002", "xid-48")
+        cleared = self.hub.raise_finding("sim-002", "xid-48")
         self.expect("firing 79 sim-001", "firing 48 sim-002")
         self.mark(silenced, "silence", seconds=3600)
         self.mark(cleared, "clear")
@@ -311,10 +238,7 @@ class Delivery(Case):
         self.assertNotIn(SECRET, self.hub.running.log())
 
     def test_https_is_verified_against_the_routes_ca_file(self):
-        certificate = self.hub.folder / "receiver.pem"
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                        "-subj", "/CN=receiver", "-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate,
-                        "-keyout", certificate.with_suffix(".key")], check=True, capture_output=True)
+        certificate = certify(self.hub.folder / "receiver.pem", "-addext", "subjectAltName=IP:127.0.0.1")
         secure = self.receiver(certificate)
         self.start(route("trusting", secure, ca_file=str(certificate)), route("doubting", secure),
                    route("misnamed", secure, ca_file=str(certificate),
@@ -352,7 +276,7 @@ class Restart(Case):
         self.hook.status = 503
         self.hub.inject("sim-001", "repair")
         self.hub.until(lambda: not self.hub.list("findings"), "its end")
-        self.open_finding("sim-002", "xid-48")
+        self.hub.raise_finding("sim-002", "xid-48")
         self.hub.until(lambda: self.health()["failed"], "an attempt")
         self.hub.stop(signal.SIGKILL)
         self.hook.status = 200

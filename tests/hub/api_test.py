@@ -5,7 +5,8 @@ import time
 import unittest
 from datetime import datetime, timedelta, timezone
 
-from protocol import SUMMARY_FIELDS, Case, Node, job, pod, request, unix
+from fleet import unix_time
+from protocol import SUMMARY_FIELDS, Case, Node, job, pod, request
 
 
 class Lists(Case):
@@ -232,7 +233,7 @@ class Marks(Case):
 
     def test_a_silence_ends_by_itself(self):
         began = int(time.time())
-        until = unix(self.mark("silence", seconds=3600)["silenced"]["until"])
+        until = unix_time(self.mark("silence", seconds=3600)["silenced"]["until"])
         self.assertTrue(began <= until - 3600 <= time.time())
         self.assertEqual(self.state(), ["warning", "silenced"])
         self.mark("silence", seconds=0.5)

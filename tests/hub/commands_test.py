@@ -1,14 +1,13 @@
 """The hub's commands in a terminal: what they show, change and refuse, and how they exit."""
 
-import http.server
 import json
 import re
 import socket
 import subprocess
-import threading
 import unittest
 
 from fleet import BRISK, FleetCase, Hub, unix_time
+from loopback import Server
 from machine import BUILD
 
 VIEWS = ["status", "nodes", "gpus", "jobs", "findings"]
@@ -23,27 +22,16 @@ def rows(text):
     return [dict(zip(lines[0], line)) for line in lines[1:]]
 
 
-class Impostor(http.server.ThreadingHTTPServer):
-    """Stands where a hub is expected. `answer` takes a path below /api/v1, and gives a status and a body."""
+class Impostor(Server):
+    """Stands where a hub is expected. `reply` takes a path below /api/v1, and gives a status and a body."""
 
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, body = self.server.answer(self.path.removeprefix("/api/v1"))
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(body.encode())))
-            self.end_headers()
-            self.wfile.write(body.encode())
+    def __init__(self, reply):
+        super().__init__()
+        self.reply = reply
 
-        def log_message(self, *_):
-            pass
-
-    def __init__(self, case, answer):
-        super().__init__(("127.0.0.1", 0), self.Handler)
-        self.answer = answer
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        case.addCleanup(self.server_close)
-        case.addCleanup(self.shutdown)
+    def answer(self, request):
+        status, body = self.reply(request.path.removeprefix("/api/v1"))
+        return status, {}, body.encode()
 
 
 class Case(FleetCase):
@@ -76,11 +64,6 @@ class Case(FleetCase):
                 self.assertRegex(self.refusal(*line.split()), complaint)
 
 
-def raise_finding(hub, node, *fault):
-    hub.inject(node, *fault)
-    return hub.until(lambda: hub.list("findings", node=node), f"a finding on {node}")[0]["id"]
-
-
 class Views(Case):
     """These tests share a fleet, and change nothing in it."""
 
@@ -89,12 +72,12 @@ class Views(Case):
         hub = cls.hub = cls.enterClassContext(Hub()).start()
         hub.simulate(16, "--prefix", "gpu-", "--mixed")
         hub.simulate(1, "--prefix", "lab-", "--seed", 2, token=hub.token("join", "--cluster", "lab"))
-        cls.past = raise_finding(hub, "gpu-009", "double-bit", 1)
+        cls.past = hub.raise_finding("gpu-009", "double-bit", 1)["id"]
         hub.inject("gpu-009", "repair")
         hub.until(lambda: not hub.list("findings"), "the repair")
-        cls.critical = raise_finding(hub, "gpu-003", "off-bus", 5)
-        cls.warning = raise_finding(hub, "gpu-005", "xid-999", 2)
-        cls.info = raise_finding(hub, "gpu-007", "program")
+        cls.critical = hub.raise_finding("gpu-003", "off-bus", 5)["id"]
+        cls.warning = hub.raise_finding("gpu-005", "xid-999", 2)["id"]
+        cls.info = hub.raise_finding("gpu-007", "program")["id"]
         hub.until(lambda: not hub.list("gpus", node="gpu-003")[5]["readings"], "the loss of its readings")
         cls.hurt = hub.get(f"/findings/{cls.critical}")
         hub.until(lambda: sum(job["gpu_count"] for job in hub.list("workloads")) == hub.get("/fleet")["gpus_in_use"],
@@ -230,7 +213,7 @@ class Views(Case):
             status, body = self.hub.call("GET", path)
             return status, json.dumps(spoilt(body))
 
-        impostor = Impostor(self, answer)
+        impostor = self.enterContext(Impostor(answer))
         for command in [*VIEWS, "findings show 999", f"findings show {self.critical}",
                         f"gpus {self.hurt['gpu']['uuid']}"]:
             with self.subTest(command):
@@ -264,7 +247,7 @@ class Marks(Case):
     def setUp(self):
         self.start()
         self.hub.simulate(2)
-        self.id = raise_finding(self.hub, "sim-001", "xid-119")
+        self.id = self.hub.raise_finding("sim-001", "xid-119")["id"]
 
     def finding(self):
         return self.hub.get(f"/findings/{self.id}")
@@ -300,12 +283,12 @@ class Marks(Case):
         self.text(2, "status")
 
     def test_clearing_a_lost_gpus_finding_does_not_make_it_healthy(self):
-        self.text(0, "findings", "clear", raise_finding(self.hub, "sim-002", "off-bus"))
+        self.text(0, "findings", "clear", self.hub.raise_finding("sim-002", "off-bus")["id"])
         self.hub.until(lambda: self.hub.list("gpus", node="sim-002")[0]["stale"], "the loss of its readings")
         self.assertEqual(self.column("Status", 3, "nodes", "sim-002"), ["unknown"])
 
     def test_one_bad_id_among_several_fails_the_command_and_not_the_others(self):
-        other = raise_finding(self.hub, "sim-002", "off-bus")
+        other = self.hub.raise_finding("sim-002", "off-bus")["id"]
         done = self.hub.run("findings", "ack", self.id, 999, other)
         self.assertEqual((done.returncode, [row["State"] for row in rows(done.stdout)]), (3, ["acknowledged"] * 2))
         self.assertIn("there is no finding 999", done.stderr)
@@ -342,7 +325,7 @@ class Forgetting(Case):
 
     def test_forgotten_nodes_leave_the_fleet_and_their_findings_stay_as_history(self):
         simulator = self.hub.simulate(3)
-        finding = raise_finding(self.hub, "sim-001", "off-bus")
+        finding = self.hub.raise_finding("sim-001", "off-bus")["id"]
         simulator.stop()
         self.assertEqual(re.findall(r"Forgot (\S+) in default", self.text(0, "nodes", "forget", "sim-[001-002]")),
                          ["sim-001", "sim-002"])
@@ -471,7 +454,7 @@ class Reaching(Case):
 
     def test_another_server_never_passes_for_a_healthy_hub(self):
         for status, body in (200, "<html>Welcome</html>"), (200, "{}"), (200, "[]"), (404, ""), (502, "Bad gateway"):
-            impostor = Impostor(self, lambda _, answer=(status, body): answer)
+            impostor = self.enterContext(Impostor(lambda _, answer=(status, body): answer))
             self.assertIn(f"answers {status}, and not as a hub does", self.refusal("findings", "--hub", impostor.url))
 
     def test_the_hub_and_its_clients_meet_on_port_9470_of_loopback_unasked(self):

@@ -1,24 +1,24 @@
 """Holds docs/openapi.yaml against a running hub."""
 
-import http.server
 import json
 import re
-import threading
 import unittest
 from urllib.parse import urlencode
 
 import jsonschema
 import yaml
 
+from fleet import unix_time
+from loopback import Receiver, route
 from machine import ROOT
-from protocol import PATIENT, SUMMARY_FIELDS, Case, Node, job, pb, pod, process, request, unix
+from protocol import PATIENT, SUMMARY_FIELDS, Case, Node, job, pb, pod, process, request
 
 TEXT = (ROOT / "docs/openapi.yaml").read_text()
 DOCUMENT = yaml.safe_load(TEXT)
 OPERATIONS = {operation["operationId"]: (method.upper(), path, operation)
               for path, methods in DOCUMENT["paths"].items() for method, operation in methods.items()}
 FORMATS = jsonschema.FormatChecker(())
-FORMATS.checks("date-time", ValueError)(lambda text: not isinstance(text, str) or unix(text))
+FORMATS.checks("date-time", ValueError)(lambda text: not isinstance(text, str) or unix_time(text))
 
 
 def resolved(part):
@@ -56,19 +56,6 @@ def filled_members(value, schema):
             if known and content not in (None, [], {}):
                 yield f"{name}.{member}"
             yield from filled_members(content, inner)
-
-
-class Receiver(http.server.BaseHTTPRequestHandler):
-    """A webhook that answers with the status in its path."""
-
-    def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.send_response(int(self.path[1:]))
-        self.send_header("Content-Length", "0")
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
 
 
 class OpenApi(Case):
@@ -153,13 +140,8 @@ class OpenApi(Case):
                   token=tokens["join"], status=409)
 
     def start_with_routes(self):
-        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Receiver)
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        self.addCleanup(server.server_close)
-        self.addCleanup(server.shutdown)
         self.start(PATIENT + "[projects.physics]\naccounts = 'physics'\n" + "".join(
-            f"[[alerts]]\nname = 'gives-{status}'\nkind = 'webhook'\ngroup_wait_seconds = 0\n"
-            f"url = 'http://127.0.0.1:{server.server_port}/{status}'\n" for status in (200, 500)))
+            route(f"gives-{status}", self.enterContext(Receiver(status=status))) for status in (200, 500)))
 
     def rich_node(self):
         """It has something in each member, and a second GPU that is lost."""

@@ -6,13 +6,12 @@ a busy machine pauses, so it is 80. No clock is changed, so nothing that goes by
 """
 
 import collections
-import http.server
 import itertools
-import threading
 import time
 import unittest
 
 from fleet import APART, LASTING_XIDS, FleetCase, named, unix_time
+from loopback import Server
 from machine import eventually
 
 PERIOD = 0.1
@@ -24,26 +23,18 @@ SIMULATED = 20
 LEEWAY = 4
 
 
-class Doorbell(http.server.ThreadingHTTPServer):
+class Doorbell(Server):
     """Takes a hub's port, notes when each caller comes, and hangs up."""
 
+    method = "POST"
     request_queue_size = 128
 
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.server.calls[self.headers["Authorization"]].append(time.monotonic())
-
     def __init__(self, port):
-        super().__init__(("127.0.0.1", port), self.Handler)
+        super().__init__(port=port)
         self.calls = collections.defaultdict(list)
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-    def handle_error(self, *_):
-        pass
+    def answer(self, request):
+        self.calls[request.headers["Authorization"]].append(request.time)
 
     def waits(self):
         """For each caller. A busy machine can only make them longer than the caller meant."""
@@ -58,8 +49,7 @@ class Outage(FleetCase):
 
     def test_an_agent_that_has_never_met_its_hub_backs_off_too(self):
         with Doorbell(0) as doorbell:
-            self.new_machine().start("--hub", f"http://127.0.0.1:{doorbell.server_port}",
-                                     environment={"GPUVIGIL_TOKEN": "any"})
+            self.new_machine().start("--hub", doorbell.url, environment={"GPUVIGIL_TOKEN": "any"})
             eventually(lambda: len(doorbell.calls["Bearer any"]) >= 4, "four tries")
         self.assert_backed_off(doorbell.waits()[0], 10)
 

@@ -8,7 +8,8 @@ import sys
 import time
 import unittest
 
-from protocol import HASTY, Case, Node, job, request, snappy, unix
+from fleet import unix_time
+from protocol import HASTY, Case, Node, job, request, snappy
 
 YEAR = 365 * 86400
 
@@ -239,8 +240,8 @@ class Reports(Protocol):
         findings = self.findings("code", "opened", "closed")[::-1]
         self.assertEqual([int(code) for code, _, _ in findings], list(errors))
         for ago, point, (_, opened, closed) in zip(errors, self.history(node.uuid(0))["times"], findings):
-            self.assertTrue(began - 1 <= unix(opened) + ago <= time.time(), opened)
-            self.assertEqual(unix(closed) - unix(opened), 50)
+            self.assertTrue(began - 1 <= unix_time(opened) + ago <= time.time(), opened)
+            self.assertEqual(unix_time(closed) - unix_time(opened), 50)
             self.assertTrue(began - 15 <= point + ago <= time.time() + 5, point)
 
     def test_an_age_by_the_wall_clock_does_not_reach_before_the_last_full_report(self):

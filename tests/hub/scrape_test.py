@@ -1,6 +1,5 @@
 """The hub without agents: it scrapes dcgm-exporters from a list, or from Prometheus's file_sd files."""
 
-import http.server
 import json
 import signal
 import socket
@@ -10,6 +9,7 @@ import unittest
 import yaml
 
 from fleet import BRISK, FleetCase, Hub
+from loopback import Server
 from machine import uuid
 
 AT_ONCE = "[thresholds]\nlasting_seconds = 0\nconfirm_seconds = 0\nclear_seconds = 0\n"
@@ -19,32 +19,17 @@ HEALTHY = {"GPU_TEMP": 60, "POWER_USAGE": 412, "SM_CLOCK": 1980, "GPU_UTIL": 99,
 GPUS = 4
 
 
-class Exporter(http.server.ThreadingHTTPServer):
+class Exporter(Server):
     """Stands in for the dcgm-exporter of gpu-NUMBER."""
 
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.server.scrapes += 1
-            self.server.awake.wait()
-            body = self.server.text.encode()
-            self.send_response(self.server.status if self.path == self.server.path else 404)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
-
     def __init__(self, number, host="127.0.0.1", port=0):
-        super().__init__((host, port), self.Handler)
+        super().__init__(host, port)
         self.number = number
         self.hostname = f"gpu-{number:02}"
-        self.address = f"{host}:{self.server_port}"
         self.path, self.status, self.scrapes = "/metrics", 200, 0
         self.awake = threading.Event()
         self.awake.set()
         self.show()
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def show(self, labels="", **changes):
         """The labels and the changes are GPU 1's."""
@@ -53,13 +38,14 @@ class Exporter(http.server.ThreadingHTTPServer):
             f'Hostname="{self.hostname}",DCGM_FI_DRIVER_VERSION="550.90.07"{labels if gpu == 1 else ""}}} {value}\n'
             for gpu in range(GPUS) for field, value in (HEALTHY | (changes if gpu == 1 else {})).items())
 
-    def handle_error(self, *_):
-        pass
+    def answer(self, request):
+        self.scrapes += 1
+        self.awake.wait()
+        return self.status if request.path == self.path else 404, {}, self.text.encode()
 
     def __exit__(self, *_):
         self.awake.set()
-        self.shutdown()
-        self.server_close()
+        super().__exit__()
 
 
 class Case(FleetCase):

@@ -1,10 +1,8 @@
 """gpuvigil sim, sim inject and up --simulate, against a real hub."""
 
-import http.server
 import json
 import re
 import signal
-import threading
 import unittest
 import urllib.request
 from collections import defaultdict
@@ -12,6 +10,7 @@ from itertools import groupby
 from statistics import median
 
 from fleet import BRISK, FleetCase, Hub
+from loopback import Receiver
 from machine import DIRECT
 
 AT_ONCE = "[thresholds]\nlasting_seconds = 0\nconfirm_seconds = 0\nclear_seconds = 0\nno_job_seconds = 0\n"
@@ -29,33 +28,6 @@ FINDINGS = {
     "nvlink-down": ["nvlink warning inspect"],
     "pcie-narrow": ["pcie-link warning inspect"],
 }
-
-
-class Receiver(http.server.ThreadingHTTPServer):
-    """Keeps the JSON that is posted to it, by the first part of the path."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            self.server.posted[self.path.split("/")[1]].append(body)
-            self.send_response(200)
-            self.send_header("Content-Length", "0")
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), self.Handler)
-        self.posted = defaultdict(list)
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def handle_error(self, *_):
-        pass
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 def start_up(hub, *arguments):
@@ -260,7 +232,7 @@ class Up(Case):
     @classmethod
     def setUpClass(cls):
         cls.receiver = cls.enterClassContext(Receiver())
-        routes = "".join(f'[[alerts]]\nkind = "{kind}"\nurl = "http://127.0.0.1:{cls.receiver.server_port}/{kind}"\n'
+        routes = "".join(f'[[alerts]]\nkind = "{kind}"\nurl = "{cls.receiver.url}/{kind}"\n'
                          "group_wait_seconds = 0\n" for kind in ("webhook", "slack", "alertmanager"))
         hub = cls.enterClassContext(Hub(routes))
         cls.hub = start_up(hub, "--config", hub.config)
@@ -322,8 +294,14 @@ class Up(Case):
             self.assertIn("SIMULATED", self.page(path))
 
     def test_each_form_of_alert_marks_it_as_simulated(self):
-        self.hub.until(lambda: len(self.receiver.posted) == 3, "a notice by each route")
-        posted = self.receiver.posted
+        def by_route():
+            posted = defaultdict(list)
+            for post in self.receiver.posts:
+                posted[post.path.split("/")[1]].append(post.body)
+            return posted
+
+        self.hub.until(lambda: len(by_route()) == 3, "a notice by each route")
+        posted = by_route()
         for notice in posted["webhook"]:
             self.assertEqual((notice["simulated"], notice["title"].split()[0]), (True, "[SIMULATED]"))
         for message in posted["slack"]:

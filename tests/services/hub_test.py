@@ -3,59 +3,42 @@
 import collections
 import functools
 import http.client
-import http.server
-import json
 import operator
 import random
 import signal
 import statistics
-import threading
 import time
 
 import sandbox
 from daemons import Daemons
+from loopback import Receiver, Server
 from metrics_stack import (ALERTMANAGER, PROMETHEUS, VICTORIA_METRICS, get, start_alertmanager, start_prometheus,
                            start_victoria_metrics)
 from protocol import PATIENT, SUMMARY_FIELDS, Case
 
 RECEIVER = "--web.enable-remote-write-receiver"
-Post = collections.namedtuple("Post", "path headers body time")
 
 
-class Relay(http.server.ThreadingHTTPServer):
-    """It keeps each POST, and answers with the next of `refusals`, or as `target` does, or else with 200."""
+class Relay(Server):
+    """It keeps each POST, and answers with the next of `refusals`, or else as `target` does."""
 
-    class Handler(http.server.BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
+    method = "POST"
+    protocol = "HTTP/1.1"
 
-        def do_POST(self):
-            post = Post(self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"])), time.monotonic())
-            self.server.posts.append(post)
-            status, headers, body = self.server.answer(post)
-            self.server.statuses.append(status)
-            self.send_response(status)
-            for name, value in {**headers, "Content-Length": len(body)}.items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
-
-    def __init__(self, target=None):
-        super().__init__(("127.0.0.1", 0), self.Handler)
+    def __init__(self, target):
+        super().__init__()
         self.target = target
-        self.address = f"127.0.0.1:{self.server_port}"
         self.refusals = []  # Each a status and headers.
         self.posts = []
         self.statuses = []
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def answer(self, post):
-        if self.refusals:
-            return *self.refusals.pop(0), b"not this time"
-        if not self.target:
-            return 200, {}, b""
+        self.posts.append(post)
+        answer = (*self.refusals.pop(0), b"not this time") if self.refusals else self.forward(post)
+        self.statuses.append(answer[0])
+        return answer
+
+    def forward(self, post):
         connection = http.client.HTTPConnection(self.target, timeout=60)
         try:
             connection.request("POST", post.path, post.body, dict(post.headers))
@@ -63,13 +46,6 @@ class Relay(http.server.ThreadingHTTPServer):
             return answer.status, {}, answer.read()
         finally:
             connection.close()
-
-    def handle_error(self, *_):
-        pass
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 def made_up(first, count):
@@ -310,13 +286,13 @@ class Protocol(History):
 class Alerts(Case):
     def connect(self, group_wait, more=""):
         self.daemons = self.enterContext(Daemons())
-        self.pager = self.enterContext(Relay())
-        start_alertmanager(self.daemons, {"webhook_configs": [{"url": f"http://{self.pager.address}/"}]},
+        self.pager = self.enterContext(Receiver())
+        start_alertmanager(self.daemons, {"webhook_configs": [{"url": f"{self.pager.url}/"}]},
                            group_by=["alertname", "cluster"], group_wait=group_wait, group_interval="1s")
         self.start(f'{PATIENT}[[alerts]]\nkind = "alertmanager"\nurl = "http://{ALERTMANAGER}"\n{more}')
 
     def notifications(self):
-        return [json.loads(post.body) for post in self.pager.posts]
+        return self.pager.taken()
 
     def until_notified(self, status, **labels):
         """The first such alert in any notification."""

@@ -25,7 +25,7 @@ LASTING_XIDS = (16, 19, 27, 28, 29, 33, 34, 35, 36, 42, 78, 81)
 
 def unix_time(text):
     """Of a time in the API, which has whole seconds."""
-    return datetime.fromisoformat(text).timestamp()
+    return datetime.strptime(text, "%Y-%m-%dT%H:%M:%S%z").timestamp()
 
 
 def named(finding):
@@ -171,6 +171,14 @@ class Hub:
     def inject(self, *fault):
         done = self.run("sim", "inject", *fault, "--data-dir", self.folder / "sim")
         assert done.returncode == 0, done.stderr
+
+    def raise_finding(self, node, *fault):
+        """Injects a fault, and gives the one finding that it opens."""
+        known = {each["id"] for each in self.list("findings")}
+        self.inject(node, *fault)
+        (found,) = self.until(lambda: [each for each in self.list("findings", node=node) if each["id"] not in known],
+                              f"a finding of {fault}")
+        return found
 
     def start_agent(self, machine, name, token=None, **options):
         """A real agent on a simulated machine. A join token is made for it unless one, or an empty one, is given."""

@@ -9,7 +9,6 @@ import sys
 import tempfile
 import time
 import unittest
-from datetime import datetime
 from types import SimpleNamespace
 from urllib.parse import urlencode
 
@@ -48,11 +47,6 @@ def snappy(plain):
     while size >= 0x80:
         size, length = size >> 7, length + bytes([size & 0x7f | 0x80])
     return length + bytes([size, 63 << 2]) + (len(plain) - 1).to_bytes(4, "little") + plain
-
-
-def unix(text):
-    """A time of the API's, which has whole seconds."""
-    return datetime.strptime(text, "%Y-%m-%dT%H:%M:%S%z").timestamp()
 
 
 def _encoded(members):
