@@ -47,6 +47,11 @@ int run_list(const FleetArguments& arguments, const Listing& listing) {
   const size_t most = arguments.limit > 0 ? arguments.limit : arguments.all ? 1000 : SIZE_MAX;
   const auto found = (*client)->list(listing.name, filters, most, more);
   if (!found) return give_up(found.error());
+  const auto gpu = std::ranges::find(filters, "gpu", &net::Parameters::value_type::first);
+  if (found->empty() && gpu != filters.end() && !gpu->second.empty()) {
+    const auto known = (*client)->call("GET", "/gpus/" + net::percent_encoded(parse_uuid(trim(gpu->second))));
+    if (!known) return give_up(known.error());
+  }
   if (!unknown->empty()) complain("the hub knows no node " + slurm::fold_hostlist(*unknown));
   if (more) complain(fmt::format("there are more than these {}. Narrow the list, or raise --limit", most));
   Status worst = unknown->empty() ? Status::ok : Status::unknown;

@@ -82,9 +82,13 @@ int run_token_create(const FleetArguments& arguments) {
   auto token = token_asked_for(arguments);
   if (!token) return give_up(token.error());
   std::string secret;
+  const bool first = access((arguments.state_folder() / store::database_name).c_str(), F_OK) != 0;
   const auto made = with_database(
       arguments, true, [&](auto& database) { secret = auth::create_token(database, *token, operator_name()); });
   if (!made) return give_up(made.error());
+  if (first)
+    complain(arguments.state_folder().string() +
+             " had no hub's database, so one is made. Start the hub with this --data-dir");
   tell_of_unknown_projects(arguments);
   if (isatty(STDERR_FILENO) == 1)
     complain(fmt::format("made {} for the hub in {}. It {}, and is shown only now", label(*token),

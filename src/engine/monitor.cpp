@@ -91,14 +91,18 @@ std::string reason_for(const Finding& finding, const Observation& node) {
                                                              : "its cause is gone";
 }
 
+// How long a job that holds a GPU can take to be seen.
+constexpr double survey_lag_seconds = 10;
+
 // Whom it hurt is worth knowing after the job has died of it.
-void carry_over(const Finding& before, Finding& now, Changes& changes) {
+void carry_over(const Finding& before, Finding& now, double time, Changes& changes) {
   now.life = before.life;
   if (now.began) {
     // A repeat may have hit someone else, and whoever merely came later was not hurt.
     std::vector<Workload> hurt = before.workloads;
+    const bool unsurveyed = hurt.empty() && time - before.life->opened <= survey_lag_seconds;
     for (const Workload& workload : now.workloads) {
-      const bool hit = now.count != before.count || before.workloads.empty() ||
+      const bool hit = now.count != before.count || unsurveyed ||
                        (now.severity == Severity::info && now.processes.size() > before.processes.size());
       if (hit && hurt.size() < most_listed_processes && std::ranges::count(hurt, workload) == 0)
         hurt.push_back(workload);
@@ -159,7 +163,7 @@ Changes step(History& history, const Observation& node, const health::Settings& 
   for (Finding& before : history.open) {
     const auto now = std::ranges::find_if(findings, [&](const Finding& finding) { return same_key(finding, before); });
     if (now != findings.end()) {
-      carry_over(before, *now, changes);
+      carry_over(before, *now, node.time, changes);
     } else if (is_folded(before, history, node)) {
       close(history, std::move(before), node.time, "it is part of another finding now", changes);
     } else if (const Act* reset = reset_that_ended(before, reset_since, history)) {

@@ -55,7 +55,7 @@ class RunningHub final : public Hub {
     if (auto loaded = load(); !loaded) return loaded;
     intake_.emplace(*fleet_, *ledger_, clock_, config_.hub);
     upkeep_.emplace(*fleet_, *ledger_, clock_, config_.hub);
-    scraper_.emplace(loop_, *fleet_, *intake_, clock_, config_.hub);
+    scraper_.emplace(loop_, *fleet_, *ledger_, *intake_, clock_, config_.hub);
     if (auto configured = scraper_->configure(config_.hub.scrape, config_.health); !configured) return configured;
     parts_.emplace(
         loop_, clock_, config_.hub, *fleet_, *ledger_, *intake_, events_, *archive_, [this] { return problems(); },

@@ -93,6 +93,9 @@ void Intake::take_state(Node& node, HubReport& report, const std::optional<Obser
   node.sequence = report.sequence;
   node.findings_dropped = report.findings_dropped;
   if (node.target.empty()) node.clock_error = std::round(report.time - now);
+  if (observed && report.shape != node.snapshot.shape &&
+      now - node.last_seen.value_or(now) > 2 * settings_.report_seconds)
+    node.heard_until = node.last_seen;
   node.last_seen = now;
   node.heard = clock_.uptime();
   node.contact = Node::Contact::live;

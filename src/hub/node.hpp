@@ -54,9 +54,10 @@ struct Node : store::NodeRecord {
   uint64_t findings_dropped = 0;
   Allowance allowance;
 
-  std::optional<double> changed;  // Unix time since which the database's snapshot is out of date.
-  bool writing = false;           // Its findings are on their way to the database.
-  bool name_was_wanted = false;   // By another that tried to join.
+  std::optional<double> changed;      // Unix time since which the database's snapshot is out of date.
+  std::optional<double> heard_until;  // Before that, where the change came while it was not heard.
+  bool writing = false;               // Its findings are on their way to the database.
+  bool name_was_wanted = false;       // By another that tried to join.
   bool forgotten = false;
 
   // What judge() sets.

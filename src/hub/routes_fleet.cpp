@@ -116,7 +116,7 @@ void routes::node(const Call& call) {
 
 void routes::forget_node(const Call& call) {
   const NodePtr node = node_named(call);
-  if (!node->target.empty())
+  if (!node->target.empty() && node->live())
     throw Refusal{409,
                   fmt::format("{} is scraped. Take it off the hub's list of targets, and it is forgotten", node->name)};
   call.hub.intake.forget(node, label(*call.caller.token), [reply = call.reply, node](const Granted<void>& done) {

@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 
 #include "formats/gatherer.hpp"
+#include "wire/stored.hpp"
 
 namespace gpuvigil::hub {
 namespace {
+
+constexpr ptrdiff_t most_xids_of_a_gpu = 32;
 
 // The parser names them as "job 7" and "pod ml/train".
 void list_workloads(Gpu& gpu) {
@@ -34,7 +37,15 @@ Result<Observation> parse(std::string_view text, const std::string& source) {
     merge(node, std::move(part));
   }
   complete(node);
-  for (Gpu& gpu : node.gpus) list_workloads(gpu);
+  const auto is_read = [](const Gpu& gpu) {
+    return std::ranges::any_of(summary_fields,
+                               [&](const SummaryField& each) { return gpu.value(each.field).has_value(); });
+  };
+  const bool any_is_read = std::ranges::any_of(node.gpus, is_read);
+  for (Gpu& gpu : node.gpus) {
+    list_workloads(gpu);
+    gpu.stale = any_is_read && !is_read(gpu);
+  }
   node.gaps.push_back(
       {"xid", "an exporter shows a GPU's last Xid alone, and no kernel log", "gpuvigil agent --hub URL"});
   return node;
@@ -42,8 +53,29 @@ Result<Observation> parse(std::string_view text, const std::string& source) {
 
 }  // namespace
 
-ScrapedNode::ScrapedNode(const health::Settings& settings)
-    : outbox_({.most_summaries = 3, .settle_seconds = uplink::Outbox::settle_seconds(settings)}) {}
+ScrapedNode::ScrapedNode(const health::Settings& settings, std::string_view saved)
+    : outbox_({.most_summaries = 3, .settle_seconds = uplink::Outbox::settle_seconds(settings)}) {
+  wire::Stored stored;
+  if (saved.empty() || !wire::read_stored(saved, stored) || !stored.history) return;
+  history_ = std::move(*stored.history);
+  xids_ = std::move(stored.logbook);
+  // The hub's uptime may have begun anew.
+  history_.last_step.reset();
+  history_.memory.trails.clear();
+}
+
+// A later Xid hides an earlier one in the exporter's gauge, and does not mend it. Only a gauge that is back at 0 does.
+void ScrapedNode::keep_earlier_xids(Observation& node) {
+  const std::vector<Event> shown = node.events;
+  for (Event& earlier : xids_.events) {
+    const auto of_its_gpu = [&](const Event& event) { return same_gpu(event.gpu, earlier.gpu); };
+    const auto same = [&](const Event& event) { return of_its_gpu(event) && event.key == earlier.key; };
+    if (std::ranges::any_of(shown, of_its_gpu) && std::ranges::none_of(shown, same) &&
+        std::ranges::count_if(node.events, of_its_gpu) < most_xids_of_a_gpu)
+      node.events.push_back(std::move(earlier));
+  }
+  xids_.events = node.events;
+}
 
 Result<std::string> ScrapedNode::take(std::string_view text, const std::string& source,
                                       const health::Settings& settings, double uptime, double unix_time) {
@@ -56,7 +88,17 @@ Result<std::string> ScrapedNode::take(std::string_view text, const std::string& 
   node->time = unix_time;
   // Time in which it could not be scraped shows neither that a condition lasted nor that it ended.
   if (uptime - history_.last_step.value_or(uptime) > 150) history_.last_step.reset();
-  outbox_.note(*node, history_, engine::step(history_, *node, settings));
+  const size_t known = xids_.events.size() + history_.memory.roster.size();
+  keep_earlier_xids(*node);
+  const engine::Changes changes = engine::step(history_, *node, settings);
+  outbox_.note(*node, history_, changes);
+  if (!changes.opened.empty() || !changes.closed.empty() ||
+      known != xids_.events.size() + history_.memory.roster.size()) {
+    to_save = wire::begin_stored();
+    wire::append_history(to_save, history_);
+    wire::append_logbook(to_save, xids_);
+    wire::append_end(to_save);
+  }
   summariser_.add(*node);
   outbox_.add_summary(summariser_.take(), uptime);
   report = outbox_.compose(*node, history_, uptime, unix_time);

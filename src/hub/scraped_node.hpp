@@ -12,7 +12,8 @@ namespace gpuvigil::hub {
 // Does for one exporter what an agent does on its node: runs the rules on each scrape, and makes reports.
 class ScrapedNode {
  public:
-  explicit ScrapedNode(const health::Settings& settings);
+  // `saved` is the last `to_save` of an earlier run, or empty.
+  ScrapedNode(const health::Settings& settings, std::string_view saved);
 
   // Gives the host that the scrape names, which may be none. `source` is what evidence cites.
   Result<std::string> take(std::string_view text, const std::string& source, const health::Settings& settings,
@@ -23,8 +24,14 @@ class ScrapedNode {
 
   void acknowledge(const HubReply& reply) { outbox_.acknowledge(reply); }
 
+  // All that it remembers, if the last scrape changed what must outlast the hub. Otherwise empty.
+  std::string to_save;
+
  private:
+  void keep_earlier_xids(Observation& node);
+
   History history_;
+  Logbook xids_;
   uplink::Summariser summariser_;
   uplink::Outbox outbox_;
 };

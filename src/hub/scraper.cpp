@@ -22,12 +22,13 @@ struct Scraper::Target {
   std::shared_ptr<ScrapedNode> judged;  // The worker has it while the target is busy.
   double due = 0;
   std::string name;
+  std::string unsaved;
   bool busy = false;
 };
 
-Scraper::Scraper(net::Loop& loop, Fleet& fleet, Intake& intake, const os::Clock& clock,
+Scraper::Scraper(net::Loop& loop, Fleet& fleet, Ledger& ledger, Intake& intake, const os::Clock& clock,
                  const config::HubSettings& settings)
-    : loop_(loop), fleet_(fleet), intake_(intake), clock_(clock), settings_(settings), worker_(loop) {}
+    : loop_(loop), fleet_(fleet), ledger_(ledger), intake_(intake), clock_(clock), settings_(settings), worker_(loop) {}
 
 Scraper::~Scraper() {
   // A call under way holds its target.
@@ -35,6 +36,8 @@ Scraper::~Scraper() {
 }
 
 Result<void> Scraper::configure(const std::vector<config::ScrapeSource>& sources, const health::Settings& rules) {
+  // A hub that is started without its targets must not forget them. Their nodes go silent.
+  if (sources.empty() && !list_) return {};
   auto list = TargetList::make(sources);
   if (!list) return std::unexpected(list.error());
   TargetList::Listing listing = list->read();
@@ -61,12 +64,17 @@ void Scraper::adopt(TargetList::Listing listing) {
   });
   // A few are scraped at once, and many over one period.
   const double spread = std::min(settings_.report_seconds, static_cast<double>(listing.targets.size()) / 100);
+  std::optional<std::map<std::string, std::string>> memories;
   for (auto& [url, listed] : listing.targets) {
     if (targets_.contains(url)) continue;
+    if (!memories) {
+      memories.emplace();
+      (void)ledger_.direct().attempt([&] { memories = store::load_memories(ledger_.direct()); });
+    }
     auto client = std::make_unique<net::HttpClient>(loop_, listed.url, listed.tls);
-    targets_[url] =
-        std::make_shared<Target>(std::move(listed), url, std::move(client), std::make_shared<ScrapedNode>(*rules_),
-                                 listed_ + spread * os::random_fraction());
+    targets_[url] = std::make_shared<Target>(std::move(listed), url, std::move(client),
+                                             std::make_shared<ScrapedNode>(*rules_, (*memories)[url]),
+                                             listed_ + spread * os::random_fraction());
   }
   std::vector<NodePtr> unlisted;
   for (const auto& [key, node] : fleet_.nodes()) {
@@ -121,6 +129,20 @@ void Scraper::judge(const TargetPtr& target, std::string text) {
               [this, target](const Result<std::string>& host) { deliver(target, host); });
 }
 
+// After a failure it goes with the next scrape.
+void Scraper::save_memory(const TargetPtr& target, int64_t node_id) {
+  if (!target->judged->to_save.empty()) target->unsaved = std::exchange(target->judged->to_save, {});
+  if (target->unsaved.empty()) return;
+  ledger_.write(
+      [node_id, memory = target->unsaved](store::Database& database) {
+        store::save_memory(database, node_id, memory);
+        return memory;
+      },
+      [target](const Result<std::string>& saved) {
+        if (saved == target->unsaved) target->unsaved = std::string();
+      });
+}
+
 // The first that no other target has: its label, the host that it names, and its address.
 std::string Scraper::name_for(const Target& target, const std::string& host) {
   const net::Url& url = target.listed.url;
@@ -154,6 +176,7 @@ void Scraper::deliver(const TargetPtr& target, const Result<std::string>& host) 
                   if (node) (*node)->problem = host ? "" : target->listed.url.origin() + ": " + host.error().message;
                   target->busy = node && host;
                   if (!target->busy) return;
+                  save_memory(target, (*node)->id);
                   target->judged->report.node = target->name;
                   intake_.take(*node, std::move(target->judged->report), [target](const Granted<HubReply>& reply) {
                     if (reply) target->judged->acknowledge(*reply);

@@ -16,7 +16,8 @@ namespace gpuvigil::hub {
 // Scrapes dcgm-exporters, and enrols each as a node. Parsing and the rules run on a thread of their own.
 class Scraper {
  public:
-  Scraper(net::Loop& loop, Fleet& fleet, Intake& intake, const os::Clock& clock, const config::HubSettings& settings);
+  Scraper(net::Loop& loop, Fleet& fleet, Ledger& ledger, Intake& intake, const os::Clock& clock,
+          const config::HubSettings& settings);
   ~Scraper();
 
   // Reads the files at once. After a failure the old sources stay.
@@ -36,11 +37,13 @@ class Scraper {
   void adopt(TargetList::Listing listing);
   void scrape(const TargetPtr& target);
   void judge(const TargetPtr& target, std::string text);
+  void save_memory(const TargetPtr& target, int64_t node_id);
   std::string name_for(const Target& target, const std::string& host);
   void deliver(const TargetPtr& target, const Result<std::string>& host);
 
   net::Loop& loop_;
   Fleet& fleet_;
+  Ledger& ledger_;
   Intake& intake_;
   const os::Clock& clock_;
   const config::HubSettings& settings_;

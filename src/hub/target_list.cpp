@@ -9,6 +9,9 @@
 namespace gpuvigil::hub {
 namespace {
 
+// Editors and generators take a file away for a moment.
+constexpr unsigned most_misses = 12;
+
 std::vector<std::string> matching(const std::string& pattern) {
   glob_t found{};
   glob(pattern.c_str(), 0, nullptr, &found);
@@ -52,11 +55,14 @@ TargetList::Listing TargetList::read() {
     };
     for (const net::Url& url : entry.first.targets) add({url});
     for (const std::string& pattern : entry.first.files) {
-      std::vector<std::string> paths = matching(pattern);
-      const bool absent = paths.empty();
-      if (absent) listing.absent.push_back(pattern + ": there is no such file of targets");
-      if (!absent) matched_[pattern] = std::move(paths);
-      for (const std::string& path : matched_[pattern]) {
+      const std::vector<std::string> paths = matching(pattern);
+      if (paths.empty()) listing.absent.push_back(pattern + ": there is no such file of targets");
+      auto& matched = matched_[pattern];
+      for (auto& [path, misses] : matched) ++misses;
+      for (const std::string& path : paths) matched[path] = 0;
+      if (!paths.empty()) std::erase_if(matched, [](const auto& each) { return each.second > most_misses; });
+      for (const auto& [path, misses] : matched) {
+        const bool absent = misses > 0;
         for (const ListedTarget& target : (files[path] = absent ? files_[path] : read_file(path, listing)).targets)
           add(target);
       }

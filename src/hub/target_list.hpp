@@ -37,7 +37,8 @@ class TargetList {
   File read_file(const std::string& path, Listing& listing);
 
   std::vector<std::pair<config::ScrapeSource, net::Tls>> sources_;
-  std::map<std::string, std::vector<std::string>> matched_;  // The paths that each name last had.
+  // For each name, its paths, and in how many reads in a row each was missing.
+  std::map<std::string, std::map<std::string, unsigned>> matched_;
   std::map<std::string, File> files_;
 };
 

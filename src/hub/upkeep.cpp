@@ -118,6 +118,7 @@ void Upkeep::save_changed_nodes() {
     store::Snapshot snapshot;
     std::vector<store::Occupant> gpus;
     double time;
+    std::optional<double> heard_until;
   };
   std::vector<Change> changes;
   std::vector<std::pair<NodePtr, double>> taken;
@@ -125,7 +126,8 @@ void Upkeep::save_changed_nodes() {
     Node& node = *unsaved_.back();
     if (node.forgotten || !node.changed) continue;
     taken.emplace_back(unsaved_.back(), *std::exchange(node.changed, std::nullopt));
-    changes.push_back({node, node.snapshot, {node.gpus.begin(), node.gpus.end()}, taken.back().second});
+    changes.push_back(
+        {node, node.snapshot, {node.gpus.begin(), node.gpus.end()}, taken.back().second, node.heard_until});
   }
   saving_ = !changes.empty();
   if (!saving_) return;
@@ -133,7 +135,7 @@ void Upkeep::save_changed_nodes() {
     for (const Change& change : changes) {
       if (!store::save_snapshot(database, change.record.id, change.snapshot)) continue;
       store::set_last_seen(database, change.record.id, change.record.last_seen.value_or(change.time));
-      store::set_occupants(database, change.record, change.gpus, change.time);
+      store::set_occupants(database, change.record, change.gpus, change.time, change.heard_until);
     }
     return true;
   };
@@ -141,6 +143,9 @@ void Upkeep::save_changed_nodes() {
     if (!written) {
       for (const auto& [node, time] : taken) node->changed = node->changed.value_or(time);
       unsaved_.clear();
+    }
+    for (const auto& [node, time] : taken) {
+      if (!node->changed) node->heard_until.reset();
     }
     save_changed_nodes();
   });

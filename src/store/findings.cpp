@@ -51,6 +51,7 @@ std::optional<StoredFinding> blank_for(Database& database, int64_t node_id) {
 void put(Database& database, StoredFinding finding, std::vector<StoredFinding>& changed) {
   save_finding(database, finding);
   if (finding.id == 0) finding.id = database.last_id();
+  database.run("DELETE FROM hurt WHERE finding = ?", {finding.id});
   for (const Workload& workload : finding.finding.workloads)
     database.run("INSERT OR IGNORE INTO hurt VALUES (?, ?, ?)", {finding.id, workload.name, owner_of(workload)});
   changed.push_back(std::move(finding));
@@ -69,6 +70,18 @@ void revise(StoredFinding& stored, const Finding& now) {
   if (worse) stored.acknowledged.reset();
   if (now.active && (worse || now.count > before.count)) stored.cleared.reset();
   stored.finding = now;
+}
+
+// A lasting condition passes from job to job, and stays a finding of each. The present ones come first.
+Finding with_earlier_victims(Finding now, const Finding& before) {
+  for (const Workload& earlier : before.workloads) {
+    const auto same = [&](const Workload& each) {
+      return each.name == earlier.name && each.name_space == earlier.name_space;
+    };
+    if (now.workloads.size() < 2 * most_listed_processes && std::ranges::none_of(now.workloads, same))
+      now.workloads.push_back(earlier);
+  }
+  return now;
 }
 
 // The stored finding that this one is, or carries on.
@@ -94,17 +107,18 @@ void take_one(Database& database, const Tidings& tidings, const StoredFinding& b
               std::vector<StoredFinding>& changed) {
   const Life& life = *sent.finding.life;
   StoredFinding stored = counterpart(database, tidings, sent.finding, changed).value_or(blank);
+  const Finding finding = with_earlier_victims(sent.finding, stored.finding);
   if (stored.id == 0) {
     const double earliest = sent.by_wall_clock ? std::min(tidings.not_before, tidings.now) : 0;
     stored.opened = std::max(tidings.now - sent.opened_ago, earliest);
   } else if (const auto& known = stored.finding.life) {
     // An agent that has restarted may have gone back to an earlier revision.
     const bool older = stored.run == tidings.run && known->id == life.id && life.revision < known->revision;
-    const bool same = stored.closed.has_value() == life.closed.has_value() &&
-                      wire::encode(stored.finding) == wire::encode(sent.finding);
+    const bool same =
+        stored.closed.has_value() == life.closed.has_value() && wire::encode(stored.finding) == wire::encode(finding);
     if (older || same) return;
   }
-  revise(stored, sent.finding);
+  revise(stored, finding);
   stored.run = tidings.run;
   stored.closed_because = life.closed_because;
   if (!life.closed) stored.closed.reset();

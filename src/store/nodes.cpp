@@ -19,12 +19,25 @@ std::optional<NodeRecord> enrol(Database& database, NodeRecord node) {
 }
 
 void forget(Database& database, int64_t node_id, double now) {
-  database.run("UPDATE nodes SET forgotten = ?, credential = '', target = '' WHERE id = ?", {now, node_id});
+  database.run("UPDATE nodes SET forgotten = ?, credential = '', target = '', memory = NULL WHERE id = ?",
+               {now, node_id});
   database.run("DELETE FROM snapshots WHERE node = ?", {node_id});
 }
 
 void set_last_seen(Database& database, int64_t node_id, double time) {
   database.run("UPDATE nodes SET last_seen = ? WHERE id = ?", {time, node_id});
+}
+
+void save_memory(Database& database, int64_t node_id, std::string_view memory) {
+  database.run("UPDATE nodes SET memory = ? WHERE id = ? AND forgotten IS NULL", {sqlite::Blob{memory}, node_id});
+}
+
+std::map<std::string, std::string> load_memories(Database& database) {
+  std::map<std::string, std::string> memories;
+  for (auto row = database.query("SELECT target, memory FROM nodes WHERE target != '' AND memory IS NOT NULL");
+       row.next();)
+    memories[row.text(0)] = row.text(1);
+  return memories;
 }
 
 bool save_snapshot(Database& database, int64_t node_id, const Snapshot& snapshot) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,6 +36,10 @@ std::optional<NodeRecord> enrol(Database& database, NodeRecord node);
 void forget(Database& database, int64_t node_id, double now);
 
 void set_last_seen(Database& database, int64_t node_id, double time);
+
+// What the rules remember of a scraped node. It goes when the node is forgotten. Loading gives it by target.
+void save_memory(Database& database, int64_t node_id, std::string_view memory);
+std::map<std::string, std::string> load_memories(Database& database);
 
 // False if the node is forgotten.
 bool save_snapshot(Database& database, int64_t node_id, const Snapshot& snapshot);

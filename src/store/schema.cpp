@@ -9,7 +9,7 @@
 namespace gpuvigil::store {
 namespace {
 
-constexpr std::array<std::string_view, 1> migrations{R"sql(
+constexpr std::array<std::string_view, 2> migrations{R"sql(
 CREATE TABLE tokens (
   id INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL, name TEXT NOT NULL,
   cluster TEXT NOT NULL, projects TEXT NOT NULL, created REAL NOT NULL, expires REAL, revoked REAL);
@@ -73,6 +73,10 @@ CREATE TABLE audit (
 CREATE INDEX audit_by_time ON audit (time);
 
 CREATE TABLE probe (filler BLOB)
+)sql",
+                                                     R"sql(
+-- What the rules remember of a scraped node, in the form of an agent's state.
+ALTER TABLE nodes ADD memory BLOB
 )sql"};
 
 // "GVhb".

@@ -41,7 +41,8 @@ int64_t workload_row(Database& database, const NodeRecord& node, const Workload&
 
 }  // namespace
 
-void set_occupants(Database& database, const NodeRecord& node, const std::vector<Occupant>& gpus, double now) {
+void set_occupants(Database& database, const NodeRecord& node, const std::vector<Occupant>& gpus, double now,
+                   std::optional<double> held_until) {
   const std::vector<int64_t> rows = place_gpus(database, node.id, gpus, now);
   std::set<HoldingKey> before;
   for (auto row =
@@ -61,15 +62,16 @@ void set_occupants(Database& database, const NodeRecord& node, const std::vector
   }
   std::set<int64_t> shrunk;
   for (const auto& [workload, gpu, instance] : before) {
-    database.run("UPDATE holdings SET ended = ? WHERE workload = ? AND node = ? AND gpu = ? AND instance = ?",
-                 {now, workload, node.id, gpu, instance});
+    database.run(
+        "UPDATE holdings SET ended = max(began, ?) WHERE workload = ? AND node = ? AND gpu = ? AND instance = ?",
+        {held_until.value_or(now), workload, node.id, gpu, instance});
     shrunk.insert(workload);
   }
   for (const int64_t workload : shrunk)
     database.run(
         "UPDATE workloads SET ended = max(began, ?2) WHERE id = ?1"
         " AND NOT EXISTS (SELECT 1 FROM holdings WHERE workload = ?1 AND ended IS NULL)",
-        {workload, now});
+        {workload, held_until.value_or(now)});
 }
 
 std::vector<StoredWorkload> list_workloads(Database& database, const WorkloadFilter& filter) {

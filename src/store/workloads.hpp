@@ -9,8 +9,10 @@
 
 namespace gpuvigil::store {
 
-// Makes these the node's GPUs and their holders. A workload ends with its last holding.
-void set_occupants(Database& database, const NodeRecord& node, const std::vector<Occupant>& gpus, double now);
+// Makes these the node's GPUs and their holders. A workload ends with its last holding. Holdings that are gone end
+// at `held_until`, which is earlier where the node was not heard in between.
+void set_occupants(Database& database, const NodeRecord& node, const std::vector<Occupant>& gpus, double now,
+                   std::optional<double> held_until = {});
 
 struct StoredWorkload {
   int64_t id = 0;

@@ -241,6 +241,17 @@ TEST(Life, AFindingNamesTheJobThatItHurtAfterTheJobHasDied) {
   EXPECT_EQ(t.history.open.at(0).workloads.at(0).name, "7");
 }
 
+TEST(Life, AJobThatComesAfterAFaultOnAnIdleGpuWasNotHurtByIt) {
+  for (const int later : {5, 15}) {
+    Timeline t;
+    t.xid(1, "119, Timeout");
+    t.run(later);
+    t.gpu(1).workloads = {{.name = "7"}};
+    t.run(1);
+    EXPECT_EQ(t.history.open.at(0).workloads.size(), later == 5 ? 1 : 0) << "It takes some seconds to be seen.";
+  }
+}
+
 TEST(Life, TheLostGpuIsFoldedIntoTheXidThatComesAfterIt) {
   Timeline t;
   t.gpu(1).outage = Outage{Outage::Kind::lost};

@@ -305,6 +305,20 @@ class Projects(Access):
         self.assertEqual(self.hub.until(has_a_point, "a point after the job's start"), {200})
         self.assertEqual(watts(self.hub.admin), {100, 200})
 
+    def test_a_job_that_ended_while_the_hub_was_away_held_its_gpu_only_until_it_was_last_seen(self):
+        self.mixed.report()
+        self.workloads(4)
+        last_seen = self.hub.get("/nodes/default/mixed")["last_seen"]
+        self.hub.stop()
+        self.hub.write("hub.toml", "[hub]\nreport_seconds = 0.2\n")
+        self.hub.start()
+        self.hub.until(lambda: self.hub.get("/fleet")["time"] > last_seen, "a later second")
+        time.sleep(0.5)
+        self.mixed.hold(0, self.theirs)
+        self.mixed.report()
+        ended, = self.hub.until(lambda: self.hub.list("workloads", state="ended"), "its end")
+        self.assertEqual((ended["job"], ended["ended"]), ("17", last_seen))
+
     def test_a_gpu_that_it_has_left_is_hidden_and_its_past_stays(self):
         self.open_findings()
         self.workloads(5)

@@ -167,6 +167,11 @@ class Views(Case):
             self.assertIn(self.past, self.ids(0, "gpu-009", *past))
         self.assertEqual(self.text(0, "findings", "gpu-009", "--since", "2200-01-01"), "No finding.\n")
 
+    def test_a_gpu_that_the_hub_does_not_know_is_told(self):
+        done = self.hub.run("findings", "--gpu", "GPU-nope")
+        self.assertEqual((done.returncode, done.stdout), (3, ""))
+        self.assertIn("there is no GPU GPU-nope", done.stderr)
+
     def test_a_misspelt_rule_or_uuid_does_not_pass_for_no_finding(self):
         self.assert_refusals(("findings --rule xdi", "rule"), ("findings --gpu 5", "UUID"), ("jobs --gpu 5", "UUID"))
 

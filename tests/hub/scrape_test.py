@@ -187,6 +187,41 @@ class Findings(Case):
         self.assertEqual([(each["id"], each["count"], each["active"], bool(each["acknowledged"]))
                           for each in self.hub.list("findings", state="all")], [(before["id"], 1, True, True)])
 
+    def restart(self):
+        self.hub.stop()
+        self.hub.start("--scrape", f"{self.first.address},{self.second.address}")
+        self.after_scrapes(self.first)
+
+    def test_a_later_xid_does_not_mend_an_earlier_one_and_nor_does_a_restart(self):
+        self.first.show(',namespace="lab",pod="hurt"', XID_ERRORS=48)
+        self.until_just(self.findings, "gpu-01 xid critical")
+        self.first.show(',namespace="lab",pod="later"', XID_ERRORS=45)
+        self.after_scrapes(self.first)
+        self.restart()
+        found, = self.hub.list("findings", severity="critical")
+        self.assertEqual((found["code"], [each["pod"] for each in found["workloads"]]), ("48", ["hurt"]))
+        self.first.show()
+        self.until_just(self.findings)
+
+    def test_a_gpu_that_went_while_the_hub_was_stopped_is_missed(self):
+        self.hub.stop()
+        self.first.text = "".join(line for line in self.first.text.splitlines(True) if 'gpu="3"' not in line)
+        self.restart()
+        self.until_just(self.findings, "gpu-01 gpu-count critical")
+
+    def test_a_gpu_whose_readings_are_all_blank_is_unknown(self):
+        self.first.show(**dict.fromkeys(HEALTHY, 9223372036854775794))
+        self.until_just(lambda: [each["status"] for each in self.hub.list("gpus", node="gpu-01")],
+                        "ok", "unknown", "ok", "ok")
+
+    def test_a_hub_that_starts_without_its_targets_keeps_their_nodes_until_they_are_forgotten(self):
+        self.hub.stop()
+        self.hub.write("hub.toml", HASTY)
+        self.hub.start()
+        self.until_just(self.findings, "gpu-01 node-silent warning", "gpu-02 node-silent warning")
+        self.assertEqual(self.hub.run("nodes", "forget", "gpu-01").returncode, 0)
+        self.assertEqual(self.nodes(), ["default/gpu-02 unknown"])
+
     def test_a_finding_names_the_pod_or_job_that_the_labels_give(self):
         self.first.show(',namespace="lab",pod="train-0"', XID_ERRORS=79)
         self.second.show(',hpc_job="77"', XID_ERRORS=79)
@@ -300,7 +335,9 @@ class Files(Case):
         self.write("b.yml", self.second)
         self.until_just(lambda: self.nodes() + self.problems(), "default/gpu-01 ok", "default/gpu-02 ok")
         gone.unlink()
-        self.until_just(self.nodes, "default/gpu-02 ok")
+        self.write("c.yml", self.exporter(3))
+        self.hub.until(lambda: self.hub.get("/hub")["scrape_targets"] == 3, "the new file beside the missing one")
+        self.until_just(self.nodes, "default/gpu-02 ok", "default/gpu-03 ok")
 
     def test_a_file_that_turns_bad_is_a_problem_with_its_line_and_loses_no_target(self):
         path = self.write("targets.yml", self.first)

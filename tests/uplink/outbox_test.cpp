@@ -183,6 +183,18 @@ TEST_F(Uplink, AFindingThatTheNodeLostAndFoundAgainIsStillOne) {
   EXPECT_TRUE(stored().front().active());
 }
 
+TEST_F(Uplink, AConditionThatPassesFromJobToJobHurtsBoth) {
+  t.set(1, reason_sw_thermal, 1);
+  for (const char* job : {"7", "8"}) {
+    t.gpu(1).workloads = {{.name = job}};
+    t.run(70);
+    EXPECT_EQ(take(compose()), 1);
+    EXPECT_EQ(take(compose()), 0);
+  }
+  EXPECT_EQ(store::list_findings(database, {{.job = "7"}}).at(0).finding.workloads,
+            (std::vector<Workload>{{.name = "8"}, {.name = "7"}}));
+}
+
 TEST_F(Uplink, TheNewestSummariesWaitForTheHub) {
   for (int32_t turn = 0; turn < 360; ++turn) {
     t.run(10);
