@@ -1,89 +1,8 @@
-#include <functional>
-
-#include "config/toml_values.hpp"
-#include "model/uplink.hpp"
+#include "config/toml_readers.hpp"
 #include "slurm/hostlist.hpp"
 
 namespace gpuvigil::config {
 namespace {
-
-using Reader = std::function<void(const toml::key& key, const toml::node& value)>;
-using Keys = std::vector<std::pair<std::string_view, Reader>>;
-
-void read_table(const toml::table& table, std::string_view place, const Keys& keys) {
-  for (const auto& [key, value] : table) {
-    const auto known = std::ranges::find(keys, key.str(), &Keys::value_type::first);
-    if (known != keys.end()) {
-      known->second(key, value);
-      continue;
-    }
-    std::vector<std::string> names;
-    for (const auto& each : keys) names.emplace_back(each.first);
-    reject_key(key, fmt::format(" in {}", place), join(names, ", "));
-  }
-}
-
-std::string text_of(const toml::key& key, const toml::node& value) {
-  if (!value.is_string() || value.as_string()->get().empty())
-    reject(value.source(), fmt::format("{} must be text in quotes, and not empty", key.str()));
-  return value.as_string()->get();
-}
-
-template <typename T>
-T accepted(const toml::key& key, const toml::node& value, Result<T> parsed) {
-  if (!parsed) reject(value.source(), fmt::format("{}: {}", key.str(), parsed.error().message));
-  return std::move(*parsed);
-}
-
-Reader number(double& into, double lowest, double highest) {
-  return
-      [&into, lowest, highest](const auto& key, const auto& value) { into = read_number(key, value, lowest, highest); };
-}
-
-Reader text(std::string& into) {
-  return [&into](const auto& key, const auto& value) { into = text_of(key, value); };
-}
-
-template <typename Url>
-Reader url(Url& into) {
-  return [&into](const auto& key, const auto& value) {
-    into = accepted(key, value, net::parse_url(text_of(key, value), "/"));
-  };
-}
-
-// One value stands for a list of one.
-Reader each(Reader item) {
-  return [item = std::move(item)](const toml::key& key, const toml::node& value) {
-    if (!value.is_array()) return item(key, value);
-    for (const toml::node& part : *value.as_array()) item(key, part);
-  };
-}
-
-Reader texts(std::vector<std::string>& into) {
-  return each([&into](const auto& key, const auto& value) { into.push_back(text_of(key, value)); });
-}
-
-std::string name_of(const toml::source_region& where, std::string name, std::string_view what) {
-  if (!is_cluster_name(name)) reject(where, fmt::format("{}'s name may have only {}", what, name_rule));
-  return name;
-}
-
-Reader clusters(std::vector<std::string>& into) {
-  return each([&into](const auto& key, const toml::node& value) {
-    into.push_back(name_of(value.source(), text_of(key, value), "a cluster"));
-  });
-}
-
-Reader headers(net::Parameters& into) {
-  return [&into](const toml::key& key, const toml::node& value) {
-    for (const auto& [name, content] : table_of(key, value)) {
-      const auto& header =
-          into.emplace_back(name_of(name.source(), std::string(name.str()), "a header"), text_of(name, content));
-      if (std::ranges::any_of(header.second, [](unsigned char c) { return c < ' '; }))
-        reject(content.source(), "a header must be one line");
-    }
-  };
-}
 
 void read_hub(const toml::table& table, HubSettings& hub) {
   const auto public_url = [&](const auto& key, const auto& value) {
@@ -215,6 +134,8 @@ bool read_hub_part(const toml::key& key, const toml::node& value, HubSettings& s
     read_hub(table_of(key, value), settings);
   } else if (key == "history") {
     read_history(table_of(key, value), settings.history);
+  } else if (key == "slurm" || key == "kubernetes") {
+    read_schedulers(key, value, settings.schedulers);
   } else if (key == "projects") {
     read_projects(table_of(key, value), settings.projects);
   } else {

@@ -5,6 +5,7 @@
 
 #include "alerts/settings.hpp"
 #include "auth/scope.hpp"
+#include "scheduler/source.hpp"
 #include "telemetry/settings.hpp"
 
 namespace gpuvigil::config {
@@ -42,6 +43,7 @@ struct HubSettings {
   telemetry::Settings history;
   std::vector<alerts::Route> alerts;
   std::vector<ScrapeSource> scrape;
+  std::vector<scheduler::Source> schedulers;
   auth::Projects projects;
 };
 

@@ -44,6 +44,9 @@ inline double read_number(const toml::key& key, const toml::node& value, double 
   return number;
 }
 
+// [[slurm]] or [[kubernetes]].
+void read_schedulers(const toml::key& key, const toml::node& value, std::vector<scheduler::Source>& sources);
+
 // False if the key is none of the hub's.
 bool read_hub_part(const toml::key& key, const toml::node& value, HubSettings& settings);
 

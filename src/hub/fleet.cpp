@@ -110,6 +110,12 @@ void Fleet::set_snapshot(Node& node, store::Snapshot snapshot, const Observation
   for (const GpuEntry& gpu : node.gpus) claims_.add(node, gpu.id.uuid);
 }
 
+void Fleet::set_scheduled(Node& node, std::shared_ptr<const scheduler::NodeView> view, double /*uptime*/,
+                          double /*unix_time*/) {
+  node.scheduled = std::move(view);
+  judge(node, true);
+}
+
 void Fleet::add_summary(Node& node, double unix_time, const std::vector<GpuSummary>& gpus, bool fresh) {
   constexpr double step = telemetry::raw_step;
   // Rounding against the node's own phase keeps a late report from leaving a gap, and the next from being dropped.

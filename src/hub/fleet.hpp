@@ -55,6 +55,9 @@ class Fleet {
   // `observed` is the snapshot, unpacked.
   void set_snapshot(Node& node, store::Snapshot snapshot, const Observation& observed, double uptime);
 
+  // Null when its scheduler no longer lists it. Its GPUs' workloads follow.
+  void set_scheduled(Node& node, std::shared_ptr<const scheduler::NodeView> view, double uptime, double unix_time);
+
   // It has one for each of the node's GPUs. Only a `fresh` one gives their present readings.
   void add_summary(Node& node, double unix_time, const std::vector<GpuSummary>& gpus, bool fresh);
 

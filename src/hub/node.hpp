@@ -8,11 +8,23 @@
 
 #include "engine/verdict.hpp"
 #include "hub/allowance.hpp"
+#include "scheduler/view.hpp"
 #include "store/findings.hpp"
 #include "store/nodes.hpp"
 #include "telemetry/archive.hpp"
 
 namespace gpuvigil::hub {
+
+// One GPU instance under MIG.
+struct Slice {
+  unsigned gpu_instance = 0;
+  size_t position = 0;  // Among its node's MIG instances.
+  std::string profile;
+  std::string uuid;
+  std::optional<MigPlacement> placement;
+  GpuSummary latest;
+  std::shared_ptr<telemetry::Archive::Track> track;
+};
 
 struct GpuEntry : store::Occupant {
   bool unread = false;    // Lost, hung or stale.
@@ -21,6 +33,8 @@ struct GpuEntry : store::Occupant {
   GpuSummary latest;
   engine::Verdict verdict;
   std::shared_ptr<telemetry::Archive::Track> track;  // Null unless this node is the one that has the UUID.
+  bool mig = false;
+  std::vector<Slice> slices;
 };
 
 // What the hub holds of a node in memory. The rest of it stays packed in the snapshot. Times are the hub's uptime,
@@ -40,9 +54,11 @@ struct Node : store::NodeRecord {
 
   Contact contact = Contact::awaited;
   double heard = 0;
-  bool in_step = false;          // `open` has all that is open on the node.
-  Status unstored = Status::ok;  // The worst of its findings that the database would not take.
-  std::string problem;           // Why its last scrape failed.
+  bool in_step = false;                                  // `open` has all that is open on the node.
+  Status unstored = Status::ok;                          // The worst of its findings that the database would not take.
+  std::shared_ptr<const scheduler::NodeView> scheduled;  // Null unless a scheduler that the hub reads lists it.
+  std::vector<Finding> scheduler_findings;               // What stands now, by that view.
+  std::string problem;                                   // Why its last scrape failed.
 
   uint64_t run = 0;
   uint64_t earlier_run = 0;

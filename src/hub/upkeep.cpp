@@ -76,6 +76,8 @@ void Upkeep::raise_own_findings() {
     if (wanted->size() >= own_findings_in_a_write) break;
     std::vector<Finding> findings;
     if (const auto found = conflicts.find(node.get()); found != conflicts.end()) findings = std::move(found->second);
+    if (node->contact != Node::Contact::silent)
+      std::ranges::copy(node->scheduler_findings, std::back_inserter(findings));
     if (node->contact == Node::Contact::silent) {
       const auto is_raised = [](const auto& entry) {
         return !entry.second.finding.life && entry.second.finding.blinds;

@@ -49,6 +49,14 @@ struct Process {
 // Takes over what /proc said of the same process.
 void describe_as(Process& process, const Process& known);
 
+// Where a GPU instance lies, in its GPU's slices of memory.
+struct MigPlacement {
+  unsigned start = 0;
+  unsigned size = 0;
+
+  bool operator==(const MigPlacement&) const = default;
+};
+
 struct MigInstance {
   std::optional<unsigned> index;
   std::optional<unsigned> gpu_instance;
@@ -58,6 +66,7 @@ struct MigInstance {
   std::optional<double> memory_used_mib;
   std::optional<double> memory_total_mib;
   std::map<Field, double> activity;  // The profiling fields of its GPU instance.
+  std::optional<MigPlacement> placement;
 
   bool operator==(const MigInstance&) const = default;
 };

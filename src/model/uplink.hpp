@@ -57,7 +57,8 @@ struct Opening {
 
 struct NodeSummary {
   double ago = 0;
-  std::vector<GpuSummary> gpus;  // In the snapshot's order.
+  std::vector<GpuSummary> gpus;       // In the snapshot's order.
+  std::vector<GpuSummary> instances;  // Empty, or one for each MIG instance of each GPU, in that order too.
 };
 
 struct HubReport {

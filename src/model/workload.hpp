@@ -18,7 +18,8 @@ struct Workload {
   std::string partition;
   std::string name_space;
   std::string container;
-  std::string replica;  // Which share of a shared GPU the pod has.
+  std::string replica;     // Which share of a shared GPU the pod has.
+  std::string controller;  // What made the pod, as "Job/train". Only a hub knows it.
 
   bool operator==(const Workload&) const = default;
 };

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/observation.hpp"
+
+// What a scheduler believes of its nodes. All of its texts are users' own.
+namespace gpuvigil::scheduler {
+
+// What one job or pod has of one node.
+struct Allocation {
+  Workload workload;
+  std::vector<unsigned> indexes;           // Slurm's numbers of the GPUs. Kubernetes does not say which.
+  std::map<std::string, unsigned> counts;  // By MIG profile, and under "" the whole GPUs.
+
+  bool operator==(const Allocation&) const = default;
+};
+
+struct NodeView {
+  std::string scheduler;  // "Slurm" or "Kubernetes".
+  std::vector<std::string> partitions;
+  std::map<std::string, std::string> labels;  // Slurm's features have the value "true".
+  bool drained = false;                       // It takes no new work.
+  std::string state;                          // In the scheduler's word.
+  std::string reason;
+  std::optional<unsigned> gpus;  // Whole, physical ones. None where the scheduler's count is of shares or slices.
+  std::vector<Allocation> allocations;
+
+  bool operator==(const NodeView&) const = default;
+};
+
+// Completes the workloads that the node itself names, and gives it those that it does not where their GPUs are certain.
+void attribute(const NodeView& view, Observation& node);
+
+}  // namespace gpuvigil::scheduler
