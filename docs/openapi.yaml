@@ -502,11 +502,16 @@ components:
         nvlinks: {type: array, items: {$ref: "#/components/schemas/NvLink"}}
     MigInstance:
       type: object
-      required: [index, gpu_instance, compute_instance, profile, uuid, memory_used_mib, memory_total_mib, readings]
+      required: [index, gpu_instance, compute_instance, profile, placement, uuid, memory_used_mib, memory_total_mib, readings]
       properties:
         index: {$ref: "#/components/schemas/Number"}
         gpu_instance: {$ref: "#/components/schemas/Number"}
         compute_instance: {$ref: "#/components/schemas/Number"}
+        placement:
+          description: "In the GPU's slices of memory. Null where the driver does not tell"
+          anyOf:
+            - {type: object, required: [start, size], properties: {start: {type: integer}, size: {type: integer}}}
+            - {type: "null"}
         profile: {$ref: "#/components/schemas/Text"}
         uuid: {$ref: "#/components/schemas/Text"}
         memory_used_mib: {$ref: "#/components/schemas/Number"}
@@ -550,7 +555,7 @@ components:
         container_id: {$ref: "#/components/schemas/Text"}
     WorkloadName:
       type: object
-      required: [job, user, account, partition, pod, namespace, scheduler]
+      required: [job, user, account, partition, pod, namespace, owner, scheduler]
       properties:
         job: {$ref: "#/components/schemas/Text"}
         user: {$ref: "#/components/schemas/Text"}
@@ -558,6 +563,7 @@ components:
         partition: {$ref: "#/components/schemas/Text"}
         pod: {$ref: "#/components/schemas/Text"}
         namespace: {$ref: "#/components/schemas/Text"}
+        owner: {$ref: "#/components/schemas/Text", description: "What made the pod, as Job/train"}
         scheduler: {enum: [slurm, kubernetes]}
     Holder:
       type: object

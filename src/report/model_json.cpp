@@ -18,10 +18,14 @@ json::object process_json(const Process& process) {
 json::object instance_json(const MigInstance& instance) {
   json::object activity;
   for (const auto& [field, value] : instance.activity) activity[info(field).name] = number(value);
+  json::value placement;
+  if (instance.placement)
+    placement = json::object{{"start", instance.placement->start}, {"size", instance.placement->size}};
   return {{"index", number(instance.index)},
           {"gpu_instance", number(instance.gpu_instance)},
           {"compute_instance", number(instance.compute_instance)},
           {"profile", text(instance.profile)},
+          {"placement", std::move(placement)},
           {"uuid", text(instance.uuid)},
           {"memory_used_mib", number(instance.memory_used_mib)},
           {"memory_total_mib", number(instance.memory_total_mib)},
@@ -90,6 +94,7 @@ json::object workload_json(const Workload& workload) {
           {"partition", text(workload.partition)},
           {"pod", text(pod ? workload.name : "")},
           {"namespace", text(workload.name_space)},
+          {"owner", text(workload.controller)},
           {"container", text(workload.container)},
           {"gpu_instance", number(workload.gpu_instance)}};
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "os/random.hpp"
+#include "uplink/digest.hpp"
 #include "wire/uplink.hpp"
 
 namespace gpuvigil::uplink {
@@ -14,18 +15,15 @@ namespace {
 constexpr size_t most_closed_unsent = 1000;
 constexpr size_t most_findings_in_a_report = 64;
 constexpr size_t most_finding_bytes_in_a_report = size_t{256} << 10U;
-constexpr size_t most_gpu_summaries = 3000;  // So that they fit in one report.
+constexpr size_t most_gpu_summaries = 3000;  // So that they fit in one report. There, an instance's counts as one too.
+static_assert(most_gpu_summaries <= wire::most_instance_summaries);
 constexpr unsigned reports_between_snapshots = 6;
 constexpr size_t longest_text = 512;
 
-template <typename... Parts>
-void mix(size_t& digest, const Parts&... parts) {
-  ((digest = (digest ^ std::hash<Parts>{}(parts)) * 0x100000001b3 + (digest >> 29U)), ...);
-}
-
 void mix_workloads(size_t& digest, const std::vector<Workload>& workloads) {
   for (const Workload& each : workloads)
-    mix(digest, each.name, each.name_space, each.user, each.account, each.partition, each.gpu_instance);
+    mix(digest, each.name, each.name_space, each.user, each.account, each.partition, each.gpu_instance,
+        each.controller);
 }
 
 size_t roster_of(const Observation& node) {
@@ -43,7 +41,11 @@ size_t shape_of(const Observation& node) {
     mix(digest, gpu.model, gpu.serial, gpu.stale, gpu.outage ? static_cast<int>(gpu.outage->kind) : -1,
         gpu.value(Field::temperature_celsius).has_value());
     mix_workloads(digest, gpu.workloads);
-    for (const MigInstance& instance : gpu.mig_instances) mix(digest, instance.uuid, instance.profile);
+    mix(digest, layout_of(gpu));
+    for (const MigInstance& instance : gpu.mig_instances) {
+      const MigPlacement placement = instance.placement.value_or(MigPlacement());
+      mix(digest, placement.start, placement.size);
+    }
   }
   return digest;
 }
@@ -104,6 +106,20 @@ bool Outbox::note_open(const History& history, const std::string& boot) {
   return urgent;
 }
 
+// A summary names nothing, and is placed by the snapshot that goes with it. So it cannot outlast what it is of.
+void Outbox::note_layout(const Observation& node) {
+  if (const size_t roster = roster_of(node); std::exchange(roster_, roster) != roster) summaries_.clear();
+  size_t layout = 1;
+  gpu_count_ = node.gpus.size();
+  instance_count_ = 0;
+  for (const Gpu& gpu : node.gpus) {
+    mix(layout, layout_of(gpu));
+    instance_count_ += gpu.mig_instances.size();
+  }
+  if (std::exchange(layout_, layout) == layout) return;
+  for (Waiting& waiting : summaries_) waiting.instances = {};
+}
+
 bool Outbox::note(const Observation& node, const History& history, const engine::Changes& changes) {
   if (!began_) began_ = node.uptime;
   for (const Finding& finding : changes.closed) {
@@ -117,17 +133,34 @@ bool Outbox::note(const Observation& node, const History& history, const engine:
         unsent_, {}, [](const Unsent& each) { return std::pair(each.finding.active, each.finding.severity); }));
     ++dropped_;
   }
-  if (const size_t roster = roster_of(node); std::exchange(roster_, roster) != roster) summaries_.clear();
+  note_layout(node);
   const uint64_t shape = shape_of(node);
   return std::exchange(shape_, shape) != shape || urgent || !changes.closed.empty();
 }
 
-void Outbox::add_summary(std::vector<GpuSummary> gpus, double uptime) {
-  if (gpus.empty()) return;
-  gpus.resize(std::min(gpus.size(), most_reported_gpus));
-  const size_t most = std::min(terms_.most_summaries, most_gpu_summaries / gpus.size());
-  summaries_.emplace_back(uptime, std::move(gpus));
+void Outbox::add_summary(std::vector<GpuSummary> parts, double uptime) {
+  if (gpu_count_ == 0 || parts.size() != gpu_count_ + instance_count_) return;
+  std::vector<GpuSummary> instances;
+  if (gpu_count_ <= most_reported_gpus && parts.size() <= most_gpu_summaries)
+    instances.assign(parts.begin() + static_cast<ptrdiff_t>(gpu_count_), parts.end());
+  parts.resize(std::min(gpu_count_, most_reported_gpus));
+  parts.shrink_to_fit();
+  const size_t most = std::min(terms_.most_summaries, most_gpu_summaries / parts.size());
+  summaries_.push_back({uptime, std::move(parts), std::move(instances)});
   while (summaries_.size() > most) summaries_.pop_front();
+}
+
+void Outbox::add_summaries(HubReport& report, double uptime) {
+  std::erase_if(summaries_, [&](const Waiting& old) { return uptime - old.uptime > oldest_summary_seconds; });
+  summaries_in_flight_until_ = -HUGE_VAL;
+  size_t parts = 0;
+  for (const Waiting& waiting : summaries_) {
+    parts += waiting.gpus.size() + waiting.instances.size();
+    if (parts > most_gpu_summaries) break;
+    report.summaries.push_back({std::max(0.0, uptime - waiting.uptime), waiting.gpus, waiting.instances});
+    summaries_in_flight_until_ = waiting.uptime;
+  }
+  summaries_wait_ = report.summaries.size() < summaries_.size();
 }
 
 void Outbox::add_findings(HubReport& report, const std::string& boot, double uptime) {
@@ -162,9 +195,7 @@ HubReport Outbox::compose(const Observation& node, const History& history, doubl
     shape_in_flight_ = shape_;
     hub_shape_.reset();
   }
-  std::erase_if(summaries_, [&](const auto& old) { return uptime - old.first > oldest_summary_seconds; });
-  for (const auto& [when, gpus] : summaries_) report.summaries.push_back({std::max(0.0, uptime - when), gpus});
-  summaries_in_flight_until_ = summaries_.empty() ? -HUGE_VAL : summaries_.back().first;
+  add_summaries(report, uptime);
   add_findings(report, node.boot, uptime);
   report.caught_up = report.findings.size() == unsent_.size();
   more_waits_ = !report.caught_up;
@@ -185,10 +216,10 @@ bool Outbox::acknowledge(const HubReply& reply) {
   if (reply.wants_snapshot) hub_shape_.reset();
   if (reply.wants_findings) known_.clear();
   if (!reply.wants_snapshot)
-    std::erase_if(summaries_, [&](const auto& sent) { return sent.first <= summaries_in_flight_until_; });
+    std::erase_if(summaries_, [&](const auto& sent) { return sent.uptime <= summaries_in_flight_until_; });
   // A hub that asks again and again gets its answer at the usual pace.
   const bool asks = reply.wants_snapshot || reply.wants_findings;
-  return (!std::exchange(asked_again_, asks) && asks) || more_waits_;
+  return (!std::exchange(asked_again_, asks) && asks) || more_waits_ || (summaries_wait_ && !reply.wants_snapshot);
 }
 
 }  // namespace gpuvigil::uplink

@@ -29,8 +29,8 @@ class Outbox {
   // After each step. True if the hub should hear at once.
   bool note(const Observation& node, const History& history, const engine::Changes& changes);
 
-  // One for each GPU of the node that was last noted.
-  void add_summary(std::vector<GpuSummary> gpus, double uptime);
+  // Of the node that was last noted: one for each GPU, and then one for each MIG instance of each GPU.
+  void add_summary(std::vector<GpuSummary> parts, double uptime);
 
   // The next report. `node` is the one that was last noted.
   HubReport compose(const Observation& node, const History& history, double uptime, double unix_time);
@@ -49,6 +49,14 @@ class Outbox {
     size_t all = 0;
   };
 
+  struct Waiting {
+    double uptime = 0;
+    std::vector<GpuSummary> gpus;
+    std::vector<GpuSummary> instances;
+  };
+
+  void note_layout(const Observation& node);
+  void add_summaries(HubReport& report, double uptime);
   bool note_open(const History& history, const std::string& boot);
   Unsent& spool(const Finding& finding, const std::string& boot);
   void add_findings(HubReport& report, const std::string& boot, double uptime);
@@ -61,14 +69,18 @@ class Outbox {
   std::vector<Opening> in_flight_;
   std::map<uint64_t, Known> known_;  // The open findings by id, as they were last spooled.
   uint64_t dropped_ = 0;
-  std::deque<std::pair<double, std::vector<GpuSummary>>> summaries_;
+  std::deque<Waiting> summaries_;
   double summaries_in_flight_until_ = 0;
   size_t roster_ = 0;
+  size_t layout_ = 0;
+  size_t gpu_count_ = 0;
+  size_t instance_count_ = 0;
   uint64_t shape_ = 0;
   std::optional<uint64_t> hub_shape_;
   std::optional<uint64_t> shape_in_flight_;
   unsigned reports_since_snapshot_ = 0;
   bool more_waits_ = false;
+  bool summaries_wait_ = false;
   bool asked_again_ = false;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <vector>
 
 #include "model/observation.hpp"
@@ -17,17 +18,22 @@ Spread spread_of(std::span<int32_t> values);
 // Gathers a node's samples until they are taken as summaries.
 class Summariser {
  public:
-  // A GPU's sample counts once, however often it is seen. Other GPUs than before start it anew.
+  // A GPU's sample counts once, however often it is seen. Other GPUs than before start it anew, and another
+  // MIG layout its instances.
   void add(const Observation& node);
 
-  // One for each GPU, or none if there was no sample.
+  // One for each GPU and then one for each MIG instance of each GPU, or none if there was no sample.
   std::vector<GpuSummary> take();
 
  private:
+  using Values = std::array<std::vector<int32_t>, summary_fields.size()>;
+
   struct Gathered {
     GpuId id;
     double sampled = 0;
-    std::array<std::vector<int32_t>, summary_fields.size()> values;
+    Values values;
+    std::vector<Values> instances;
+    size_t layout = 0;  // Of `instances`.
     std::optional<uint32_t> reasons;
   };
 

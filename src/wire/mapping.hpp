@@ -34,6 +34,11 @@ constexpr auto last_of(EventKind /*unused*/) { return EventKind::api_mismatch; }
 constexpr auto last_of(Printed /*unused*/) { return Printed::fatal; }
 constexpr auto last_of(Event::Boot /*unused*/) { return Event::Boot::earlier; }
 
+// Any other placement is read as unknown, so that nobody draws or counts past a GPU's eight slices of memory.
+constexpr bool is_on_a_gpu(MigPlacement placement) {
+  return placement.size > 0 && uint64_t{placement.start} + placement.size <= 8;
+}
+
 template <typename T>
 const T* present(const T& value) {
   return &value;
@@ -116,11 +121,15 @@ MAPPING(Process, Process) {
 }
 MAPPING(Workload, Workload) {
   VALUE(kind) VALUE(name) VALUE(gpu_instance) VALUE(user) VALUE(account) VALUE(partition) VALUE(name_space)
-  VALUE(container) VALUE(replica)
+  VALUE(container) VALUE(replica) VALUE(controller)
 }
+MAPPING(MigPlacement, MigPlacement) { VALUE(start) VALUE(size) }
 MAPPING(MigInstance, MigInstance) {
   VALUE(index) VALUE(gpu_instance) VALUE(compute_instance) VALUE(profile) VALUE(uuid) VALUE(memory_used_mib)
-  VALUE(memory_total_mib)
+  VALUE(memory_total_mib) PART(placement)
+  if constexpr (!writes<Way>) {
+    if (ours.placement && !is_on_a_gpu(*ours.placement)) ours.placement.reset();
+  }
 }
 MAPPING(NvLink, NvLink) {
   VALUE(active) VALUE(gigabytes_per_second) VALUE(replay_errors) VALUE(recovery_errors) VALUE(crc_errors) PART(evidence)

@@ -46,45 +46,64 @@ Result<T> decode_as(std::string_view bytes) {
   return value;
 }
 
-void write_summary(const NodeSummary& summary, pb::NodeSummary& out) {
-  out.set_ago(summary.ago);
-  for (const GpuSummary& gpu : summary.gpus) {
+using Masks = google::protobuf::RepeatedField<uint64_t>;
+using Values = google::protobuf::RepeatedField<int32_t>;
+
+void write_spreads(const std::vector<GpuSummary>& parts, Masks& masks, Values& values) {
+  for (const GpuSummary& part : parts) {
     uint64_t present = 0;
-    for (size_t i = 0; i < gpu.spreads.size(); ++i) {
-      const auto& spread = gpu.spreads[i];
+    for (size_t i = 0; i < part.spreads.size(); ++i) {
+      const auto& spread = part.spreads[i];
       if (!spread) continue;
       present |= uint64_t{1} << i;
       for (const int32_t value : {spread->median, spread->median - spread->minimum, spread->maximum - spread->median})
-        out.add_values(value);
+        values.Add(value);
     }
-    out.add_present(present);
-    out.add_reasons(gpu.reasons ? int64_t{*gpu.reasons} : -1);
+    masks.Add(present);
   }
 }
 
+void write_summary(const NodeSummary& summary, pb::NodeSummary& out) {
+  out.set_ago(summary.ago);
+  write_spreads(summary.gpus, *out.mutable_present(), *out.mutable_values());
+  write_spreads(summary.instances, *out.mutable_instances_present(), *out.mutable_instance_values());
+  for (const GpuSummary& gpu : summary.gpus) out.add_reasons(gpu.reasons ? int64_t{*gpu.reasons} : -1);
+}
+
 // Fields that a newer agent has and we lack are passed over.
-Result<NodeSummary> read_summary(const pb::NodeSummary& in) {
-  int values = 0;
-  for (const uint64_t present : in.present()) values += 3 * std::popcount(present);
-  if (values != in.values_size() || in.reasons_size() != in.present_size() ||
-      std::cmp_greater(in.present_size(), most_reported_gpus))
-    return fail("a summary's parts do not fit together");
-  const bool recent = in.ago() >= 0 && in.ago() <= oldest_summary_seconds;
-  if (!recent) return fail("a summary is from the future, or more than two hours old");
-  NodeSummary summary{.ago = in.ago(), .gpus = std::vector<GpuSummary>(static_cast<size_t>(in.present_size()))};
-  const int32_t* value = in.values().data();
-  for (int place = 0; place < in.present_size(); ++place) {
-    GpuSummary& gpu = summary.gpus[static_cast<size_t>(place)];
-    if (in.reasons(place) >= 0) gpu.reasons = static_cast<uint32_t>(in.reasons(place));
-    for (uint64_t rest = in.present(place); rest != 0; rest &= rest - 1, value += 3) {
+Result<std::vector<GpuSummary>> read_spreads(const Masks& masks, const Values& values) {
+  int needed = 0;
+  for (const uint64_t present : masks) needed += 3 * std::popcount(present);
+  if (needed != values.size()) return fail("a summary's parts do not fit together");
+  std::vector<GpuSummary> parts;
+  parts.reserve(static_cast<size_t>(masks.size()));
+  const int32_t* value = values.data();
+  for (const uint64_t present : masks) {
+    GpuSummary& part = parts.emplace_back();
+    for (uint64_t rest = present; rest != 0; rest &= rest - 1, value += 3) {
       const int64_t median = value[0];
       if (value[1] < 0 || value[2] < 0 || median - value[1] < -most_steps || median + value[2] > most_steps)
         return fail("a summary's median is not between its minimum and its maximum, or is out of range");
-      if (const auto field = static_cast<size_t>(std::countr_zero(rest)); field < gpu.spreads.size())
-        gpu.spreads[field] = Spread{value[0], value[0] - value[1], value[0] + value[2]};
+      if (const auto field = static_cast<size_t>(std::countr_zero(rest)); field < part.spreads.size())
+        part.spreads[field] = Spread{value[0], value[0] - value[1], value[0] + value[2]};
     }
   }
-  return summary;
+  return parts;
+}
+
+Result<NodeSummary> read_summary(const pb::NodeSummary& in) {
+  if (in.reasons_size() != in.present_size() || std::cmp_greater(in.present_size(), most_reported_gpus))
+    return fail("a summary's parts do not fit together");
+  const bool recent = in.ago() >= 0 && in.ago() <= oldest_summary_seconds;
+  if (!recent) return fail("a summary is from the future, or more than two hours old");
+  auto gpus = read_spreads(in.present(), in.values());
+  if (!gpus) return std::unexpected(gpus.error());
+  auto instances = read_spreads(in.instances_present(), in.instance_values());
+  if (!instances) return std::unexpected(instances.error());
+  for (int place = 0; place < in.reasons_size(); ++place) {
+    if (in.reasons(place) >= 0) (*gpus)[static_cast<size_t>(place)].reasons = static_cast<uint32_t>(in.reasons(place));
+  }
+  return NodeSummary{in.ago(), std::move(*gpus), std::move(*instances)};
 }
 
 Result<void> check(const pb::SentFinding& sent) {
@@ -138,8 +157,11 @@ Result<Finding> decode_finding(std::string_view bytes) { return decode_as<pb::Fi
 Result<HubReport> decode_report(std::string_view bytes) {
   pb::HubReport in;
   if (!parse(in, bytes)) return fail("it is not a report in Protocol Buffers");
+  size_t instances = 0;
+  for (const pb::NodeSummary& entry : in.summaries()) instances += static_cast<size_t>(entry.instances_present_size());
   if (in.findings_size() > most_findings || in.summaries_size() > most_summaries ||
-      std::cmp_greater(in.open_size(), most_open_findings) || in.version().size() > 64)
+      instances > most_instance_summaries || std::cmp_greater(in.open_size(), most_open_findings) ||
+      in.version().size() > 64)
     return fail("it holds more than one report may");
   if (!std::isfinite(in.time())) return fail("its time is no number");
   for (const pb::SentFinding& sent : in.findings()) {

@@ -11,6 +11,9 @@ namespace gpuvigil::wire {
 
 inline constexpr std::string_view protobuf_type = "application/x-protobuf";
 
+// Of all summaries in one report together.
+inline constexpr size_t most_instance_summaries = 4096;
+
 std::string encode(const JoinRequest& request);
 std::string encode(const JoinReply& reply);
 std::string encode(const HubReport& report);

@@ -25,6 +25,8 @@ ACTIONS = ["none", "watch", "restart-app", "inspect", "reset-gpu", "reboot-node"
 SUMMARY_FIELDS = ["temperature_celsius", "memory_temperature_celsius", "power_watts", "sm_clock_mhz",
                   "memory_clock_mhz", "utilization_percent", "memory_used_mib", "sm_activity_ratio",
                   "sm_occupancy_ratio", "tensor_activity_ratio", "dram_activity_ratio"]
+# Of an A100 or H100, by a profile's slices of compute.
+MEMORY_SLICES = {"1": 1, "2": 2, "3": 4, "4": 4, "7": 8}
 
 
 def _messages():
@@ -51,6 +53,15 @@ def snappy(plain):
 
 def _encoded(members):
     return {name: value.encode() if isinstance(value, str) else value for name, value in members.items()}
+
+
+def _spreads(spreads):
+    present, values = 0, []
+    for name in sorted(spreads, key=SUMMARY_FIELDS.index):
+        median, minimum, maximum = spreads[name] if isinstance(spreads[name], tuple) else [spreads[name]] * 3
+        present |= 1 << SUMMARY_FIELDS.index(name)
+        values += [median, median - minimum, maximum - median]
+    return present, values
 
 
 def job(name, account="physics", user="ada", partition="batch", **more):
@@ -120,15 +131,37 @@ class Node:
         """These alone use the GPU from the next report on."""
         self.gpus[gpu].users.CopyFrom(pb.GpuChange.Users(workloads=workloads, processes=processes))
 
-    def summary(self, ago=0, reasons=0, **spreads):
-        """The same for each GPU. A field has a value, or its median, minimum and maximum, in the wire's steps."""
-        present, values = 0, []
-        for name in sorted(spreads, key=SUMMARY_FIELDS.index):
-            median, minimum, maximum = spreads[name] if isinstance(spreads[name], tuple) else [spreads[name]] * 3
-            present |= 1 << SUMMARY_FIELDS.index(name)
-            values += [median, median - minimum, maximum - median]
+    def split(self, gpu, *profiles, placed=True):
+        """Puts the GPU under MIG from the next report on, or with no profile takes it out. Each profile is a name such
+        as "1g.10gb", which takes the first place that suits it, or a name and its start. Gives the instances, whose
+        `gpu_instance` counts from 1."""
+        self.read(gpu, mig_mode=int(bool(profiles)))
+        instances, taken = [], set()
+        for index, profile in enumerate(profiles):
+            name, start = profile if isinstance(profile, tuple) else (profile, None)
+            size = MEMORY_SLICES[name.partition("g")[0]]
+            if start is None:
+                start = next(at for at in range(0, 8, size) if taken.isdisjoint(range(at, at + size)))
+            taken |= set(range(start, start + size))
+            uuid = f"MIG-{self.secret[:4].hex()}-{gpu:04x}-4000-8000-{size:06x}{start:06x}"
+            instances.append(pb.MigInstance(
+                index=index, gpu_instance=index + 1, compute_instance=0, profile=name.encode(), uuid=uuid.encode(),
+                memory_total_mib=9984 * size, placement={"start": start, "size": size} if placed else None))
+        self.gpus[gpu].instances.CopyFrom(pb.GpuChange.Instances(instances=instances))
+        return self.gpus[gpu].instances.instances
+
+    def summary(self, ago=0, reasons=0, instances=None, **spreads):
+        """The same for each GPU. A field has a value, or its median, minimum and maximum, in the wire's steps.
+        `instances` has such fields for some MIG instances, by (gpu, gpu_instance)."""
+        present, values = _spreads(spreads)
         count = len(self.gpus)
-        return pb.NodeSummary(ago=ago, present=[present] * count, values=values * count, reasons=[reasons] * count)
+        summary = pb.NodeSummary(ago=ago, present=[present] * count, values=values * count, reasons=[reasons] * count)
+        for index, gpu in enumerate(self.gpus if instances is not None else []):
+            for instance in gpu.instances.instances:
+                present, values = _spreads(instances.get((index, instance.gpu_instance), {}))
+                summary.instances_present.append(present)
+                summary.instance_values.extend(values)
+        return summary
 
     def finding(self, gpu=0, code="79", severity="critical", action="reboot-node", rule="xid", ago=0, **more):
         """Opens one, to be given to report(). It hurts the GPU's users. With `gpu` None, it is about the node."""

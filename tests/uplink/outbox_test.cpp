@@ -210,6 +210,70 @@ TEST_F(Uplink, TheNewestSummariesWaitForTheHub) {
   EXPECT_TRUE(compose().summaries.empty());
 }
 
+TEST_F(Uplink, WaitingSummariesLoseTheirInstancesToANewLayoutAndKeepTheirGpus) {
+  t.gpu(1).mig_instances = {{.gpu_instance = 1}, {.gpu_instance = 2}};
+  t.run(1);
+  std::vector<GpuSummary> parts(6);
+  parts[5].spreads[6] = Spread{30, 20, 50};
+  outbox.add_summary(parts, t.node.uptime);
+  EXPECT_EQ(compose().summaries.at(0).instances, std::vector(parts.begin() + 4, parts.end()));
+  t.gpu(1).mig_instances[1].gpu_instance = 5;
+  t.run(1);
+  const NodeSummary sent = compose().summaries.at(0);
+  EXPECT_EQ(sent.gpus.size(), 4);
+  EXPECT_TRUE(sent.instances.empty());
+}
+
+TEST_F(Uplink, SummariesThatOutgrowOneReportAllFollowInOrder) {
+  for (unsigned id = 0; id < 296; ++id) t.gpu(id % 4).mig_instances.push_back({.gpu_instance = id});
+  GpuSummary widest;
+  widest.spreads.fill(Spread{0, -most_steps, most_steps});
+  for (int turn = 0; turn < 25; ++turn) {
+    t.run(1);
+    outbox.add_summary({300, widest}, t.node.uptime);
+  }
+  std::vector<double> ages;
+  for (const bool more : {true, true, false}) {
+    for (const NodeSummary& summary : compose().summaries) ages.push_back(summary.ago);
+    EXPECT_EQ(outbox.acknowledge({}), more);
+  }
+  EXPECT_EQ(ages.size(), 25);
+  EXPECT_EQ(std::ranges::adjacent_find(ages, std::less_equal()), ages.end());
+}
+
+TEST_F(Uplink, APlacementOrAnOwnerIsToldAtOnce) {
+  t.gpu(1).mig_instances = {{.gpu_instance = 2}};
+  t.gpu(1).workloads = {{.kind = Workload::Kind::pod, .name = "train-x7k2p"}};
+  t.run(2);
+  const auto told = [&] {
+    compose();
+    outbox.acknowledge({});
+    t.run(1);
+    EXPECT_TRUE(urgent);
+    return wire::unpack_snapshot(compose().snapshot).value().gpus.at(1);
+  };
+  t.gpu(1).mig_instances[0].placement = {4, 4};
+  EXPECT_EQ(told().mig_instances.at(0).placement, MigPlacement(4, 4));
+  t.gpu(1).workloads[0].controller = "Job/train";
+  EXPECT_EQ(told().workloads.at(0).controller, "Job/train");
+  for (const MigPlacement impossible : {MigPlacement{5, 4}, {0, 0}, {~0U, 2}}) {
+    t.gpu(1).mig_instances[0].placement = impossible;
+    EXPECT_EQ(told().mig_instances.at(0).placement, std::nullopt);
+  }
+}
+
+TEST(Report, IsRefusedWithUnsoundOrTooManySummariesOfInstances) {
+  const auto refusal = [](size_t summaries, size_t instances, Spread spread) {
+    const HubReport report{.summaries = {summaries, NodeSummary{.instances = {instances, {{spread}}}}}};
+    const auto read = wire::decode_report(wire::encode(report));
+    return read ? "" : read.error().message;
+  };
+  EXPECT_EQ(refusal(64, 64, {2, 1, 3}), "");
+  EXPECT_EQ(refusal(64, 65, {2, 1, 3}), "it holds more than one report may");
+  EXPECT_TRUE(refusal(1, 1, {2, 3, 3}).contains("not between its minimum and its maximum"));
+  EXPECT_TRUE(refusal(1, 1, {2, 1, most_steps + 1}).contains("out of range"));
+}
+
 TEST_F(Uplink, ASnapshotGoesWithEverySixthReportAndWithAChange) {
   const auto next = [&] {
     const bool has = !compose().snapshot.empty();
