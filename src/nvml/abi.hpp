@@ -9,6 +9,7 @@ namespace gpuvigil::nvml {
 using Code = unsigned;
 using Device = struct OpaqueDevice*;
 using EventSet = struct OpaqueEventSet*;
+using GpuInstance = struct OpaqueGpuInstance*;
 using GpmSample = struct OpaqueGpmSample*;
 
 #define CONSTANT(ours, theirs, value) inline constexpr unsigned ours = value;
@@ -100,6 +101,12 @@ struct ProcessInfo {
   unsigned pid;
   unsigned long long memory;
   unsigned gpu_instance, compute_instance;
+};
+
+struct GpuInstanceInfo {
+  Device device;
+  unsigned id, profile_id;
+  unsigned start, size;  // Its placement.
 };
 
 struct Licence {

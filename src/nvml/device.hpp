@@ -85,5 +85,6 @@ void read_inforom(DeviceReader& reader);
 
 // For the instances that read_workloads listed.
 void read_instance_memory(DeviceReader& reader);
+void read_placements(DeviceReader& reader);  // Those still unknown. read_workloads asks only when the layout changes.
 
 }  // namespace gpuvigil::nvml

@@ -64,7 +64,7 @@ bool GpuSampler::sample(double uptime, bool everything) {
   }
   const bool links = read_if_due(parts_[1], seldom, uptime, everything, {read_memory_wear, read_nvlink});
   if (links) profiler_.reconsider();
-  read_if_due(parts_[2], rarely, uptime, turned, {read_identity, read_ratings});
+  read_if_due(parts_[2], rarely, uptime, turned, {read_identity, read_ratings, read_placements});
   read_if_due(parts_[3], daily, uptime, turned && parts_[3].failed, {read_inforom});
   profiler_.read(reader_);
 

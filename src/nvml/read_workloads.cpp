@@ -1,5 +1,7 @@
 // Processes and MIG instances.
 #include <algorithm>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "nvml/device.hpp"
@@ -71,7 +73,30 @@ void read_mig(DeviceReader& r) {
   }
 }
 
+// An instance never moves. False if one is new.
+bool keep_placements(std::vector<MigInstance>& instances, const std::vector<MigInstance>& before) {
+  const auto identity = [](const MigInstance& each) { return std::tie(each.gpu_instance, each.uuid, each.profile); };
+  bool all_known = true;
+  for (MigInstance& instance : instances) {
+    const auto known = std::ranges::find(before, identity(instance), identity);
+    if (known != before.end()) instance.placement = known->placement;
+    all_known &= known != before.end();
+  }
+  return all_known;
+}
+
 }  // namespace
+
+void read_placements(DeviceReader& r) {
+  for (MigInstance& instance : r.gpu.mig_instances) {
+    if (instance.placement || !instance.gpu_instance) continue;
+    GpuInstance handle = nullptr;
+    GpuInstanceInfo info{};
+    if (r.call(r.api.nvmlDeviceGetGpuInstanceById, r.device, *instance.gpu_instance, &handle) == success &&
+        r.call(r.api.nvmlGpuInstanceGetInfo, handle, &info) == success)
+      instance.placement = {info.start, info.size};
+  }
+}
 
 void read_instance_memory(DeviceReader& r) {
   for (size_t i = 0; i < r.instances.size(); ++i) {
@@ -86,9 +111,10 @@ void read_instance_memory(DeviceReader& r) {
 
 void read_workloads(DeviceReader& r) {
   r.gpu.processes.clear();
-  r.gpu.mig_instances.clear();
+  const std::vector<MigInstance> before = std::exchange(r.gpu.mig_instances, {});
   r.instances.clear();
   read_mig(r);
+  if (!keep_placements(r.gpu.mig_instances, before)) read_placements(r);
   read_instance_memory(r);
   const Library& api = r.api;
   if (!list_processes(r, api.nvmlDeviceGetComputeRunningProcesses_v3) &&

@@ -1,4 +1,6 @@
 // What only newer drivers export. The old-driver build of the fake leaves this file out.
+#include <algorithm>
+
 #include "call.hpp"
 
 using namespace fake;
@@ -47,6 +49,25 @@ NVML nvmlDeviceGetComputeInstanceId(Device device, unsigned* id) {
   const Call call(__func__, device);
   *id = 0;
   return call.instance ? call.fault : error_not_supported;
+}
+
+// Its handle is that of its MIG device. Without a placement, the scenario's user is not privileged.
+NVML nvmlDeviceGetGpuInstanceById(Device device, unsigned id, GpuInstance* instance) {
+  const Call call(__func__, device);
+  if (call.fault != success) return call.fault;
+  const std::vector<Number>& ids = call.numbers("mig_instance_ids");
+  const auto index = static_cast<unsigned>(std::ranges::find(ids, id, &Number::base) - ids.begin());
+  if (index == ids.size()) return error_not_found;
+  if (call.numbers("mig_placement_" + std::to_string(index)).empty()) return error_no_permission;
+  *instance = reinterpret_cast<GpuInstance>(handle_of(*call.gpu, index));
+  return success;
+}
+
+NVML nvmlGpuInstanceGetInfo(GpuInstance instance, GpuInstanceInfo* info) {
+  const Call call(__func__, reinterpret_cast<Device>(instance));
+  *info = {.device = handle_of(*call.gpu)};
+  if (const Code code = call.put_from("mig_instance_ids", *call.instance, &info->id); code != success) return code;
+  return call.put("mig_placement_" + std::to_string(*call.instance), &info->start, &info->size);
 }
 
 NVML nvmlDeviceGetRemappedRows(Device device, unsigned* correctable, unsigned* uncorrectable, unsigned* pending,

@@ -28,6 +28,10 @@ struct Ours<nvmlEventSet_t> {
   using Type = EventSet;
 };
 template <>
+struct Ours<nvmlGpuInstance_t> {
+  using Type = GpuInstance;
+};
+template <>
 struct Ours<nvmlGpmSample_t> {
   using Type = GpmSample;
 };
@@ -127,6 +131,13 @@ MEMBER(ProcessInfo, pid, nvmlProcessInfo_t, pid)
 MEMBER(ProcessInfo, memory, nvmlProcessInfo_t, usedGpuMemory)
 MEMBER(ProcessInfo, gpu_instance, nvmlProcessInfo_t, gpuInstanceId)
 MEMBER(ProcessInfo, compute_instance, nvmlProcessInfo_t, computeInstanceId)
+
+STRUCT(GpuInstanceInfo, nvmlGpuInstanceInfo_t)
+MEMBER(GpuInstanceInfo, device, nvmlGpuInstanceInfo_t, device)
+MEMBER(GpuInstanceInfo, id, nvmlGpuInstanceInfo_t, id)
+MEMBER(GpuInstanceInfo, profile_id, nvmlGpuInstanceInfo_t, profileId)
+MEMBER(GpuInstanceInfo, start, nvmlGpuInstanceInfo_t, placement.start)
+MEMBER(GpuInstanceInfo, size, nvmlGpuInstanceInfo_t, placement.size)
 
 STRUCT(Licence, nvmlGridLicensableFeature_t)
 MEMBER(Licence, feature, nvmlGridLicensableFeature_t, featureCode)
