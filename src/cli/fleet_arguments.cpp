@@ -203,6 +203,11 @@ void add_sim(CLI::App& app, Arguments& arguments) {
   add_text(sim, "--prefix", arguments.prefix, "TEXT", "What their names start with (sim-)")->check(plain_name());
   add_text(sim, "--script", arguments.script, "FILE", "Faults to come, a line for each: 90s sim-003 thermal 2");
   sim.add_flag("--mixed", arguments.mixed, "H100, A100 and V100 nodes, in place of H100 alone");
+  sim.add_flag("--shared", arguments.shared, "Jobs take 1, 2 or 4 of a node's GPUs, and some leave them idle");
+  sim.add_flag("--kubernetes", arguments.kubernetes, "Pods, in place of Slurm jobs. They share nodes");
+  sim.add_option("--mig", arguments.mig_nodes, "The last N nodes are split into MIG instances (0)")
+      ->check(CLI::Range(0, 60'000).description(""))
+      ->type_name("N");
   std::string faults = "Faults:\n";
   for (const sim::FaultKind& kind : sim::fault_kinds()) faults += fmt::format("  {:15}{}\n", kind.name, kind.meaning);
   CLI::App& inject = add(sim, arguments, "inject", "Give nodes of a running simulator a fault",

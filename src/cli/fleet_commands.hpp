@@ -45,6 +45,9 @@ struct FleetArguments {
   std::string prefix = "sim-";
   std::string script;
   bool mixed = false;
+  bool kubernetes = false;
+  bool shared = false;
+  unsigned mig_nodes = 0;
   bool simulate = false;
 
   // --data-dir, or the machine's own folder for whoever may use it, or else one of the user's.

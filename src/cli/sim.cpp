@@ -9,6 +9,9 @@
 namespace gpuvigil::cli {
 
 int run_sim(const FleetArguments& arguments) {
+  if (arguments.mig_nodes > arguments.nodes)
+    return give_up({fmt::format("--mig {} is more than all {}. Lower it, or raise --nodes", arguments.mig_nodes,
+                                counted(arguments.nodes, "node"))});
   const auto config = config::load(arguments.config);
   if (!config) return give_up(config.error());
   auto hub = address_of(arguments.hub);
@@ -27,14 +30,18 @@ int run_sim(const FleetArguments& arguments) {
     complain(fmt::format("{} with {} GPUs report to {}", counted(arguments.nodes, "SIMULATED node"),
                          8 * arguments.nodes, hub->url.origin()));
   };
-  const auto ran = sim::run({.hub = *hub,
+  std::vector<sim::SimCluster> clusters;
+  clusters.push_back({*hub, sim::plan_nodes({.nodes = arguments.nodes,
+                                             .prefix = arguments.prefix,
+                                             .mixed = arguments.mixed,
+                                             .kubernetes = arguments.kubernetes,
+                                             .shared = arguments.shared,
+                                             .mig_nodes = arguments.mig_nodes})});
+  const auto ran = sim::run({.clusters = std::move(clusters),
                              .data_dir = arguments.state_folder(),
                              .version = arguments.version,
                              .rules = config->health,
-                             .nodes = arguments.nodes,
                              .seed = arguments.seed,
-                             .prefix = arguments.prefix,
-                             .mixed = arguments.mixed,
                              .script = std::move(*script),
                              .say = [](const std::string& line) { complain(line); },
                              .ready = ready});

@@ -9,6 +9,7 @@
 #include "cli/fleet_commands.hpp"
 #include "hub/hub.hpp"
 #include "report/hub_cells.hpp"
+#include "sim/showcase.hpp"
 #include "sim/sim.hpp"
 
 namespace gpuvigil::cli {
@@ -17,14 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* token_name = "up";
-constexpr unsigned simulated_nodes = 12;
-constexpr uint64_t simulated_seed = 136;  // With it the standing faults hurt jobs, and two nodes are idle.
-constexpr double simulated_seconds = 3600;
-
-// Each is timed from an hour ago.
-constexpr std::string_view simulated_faults =
-    "12m sim-007 double-bit 6\n19m sim-007 repair\n25m sim-001 thermal 5\n41m sim-010 nvlink-down 1\n"
-    "52m sim-006 program 0\n55m sim-004 off-bus 3\n";
 
 void say(const std::string& line) { complain(line); }
 
@@ -49,11 +42,18 @@ Result<config::Config> up_config(const FleetArguments& arguments) {
 
 struct Secrets {
   std::string admin;
-  std::string join;
+  std::vector<std::string> join;  // For each cluster.
 };
 
+std::vector<std::string> cluster_names(const FleetArguments& arguments) {
+  if (!arguments.simulate) return {config::usual_cluster};
+  std::vector<std::string> names;
+  for (const auto& cluster : sim::showcase::clusters()) names.push_back(cluster.name);
+  return names;
+}
+
 // Those of the run before are revoked.
-Result<Secrets> make_tokens(const fs::path& folder, const std::string& cluster) {
+Result<Secrets> make_tokens(const fs::path& folder, const std::vector<std::string>& clusters) {
   auto database = store::open(folder, store::Database::Mode::durable);
   if (!database) return std::unexpected(database.error());
   Secrets secrets;
@@ -63,9 +63,12 @@ Result<Secrets> make_tokens(const fs::path& folder, const std::string& cluster) 
       if (old.name == token_name) auth::revoke_token(*database, old.id, "gpuvigil up", now);
     }
     auth::Token admin{.role = auth::Role::admin, .name = token_name, .created = now};
-    auth::Token join{
-        .role = auth::Role::join, .name = token_name, .cluster = cluster, .created = now, .expires = now + 3600};
-    secrets = {auth::create_token(*database, admin, "gpuvigil up"), auth::create_token(*database, join, "gpuvigil up")};
+    secrets = {auth::create_token(*database, admin, "gpuvigil up")};
+    for (const std::string& cluster : clusters) {
+      auth::Token join{
+          .role = auth::Role::join, .name = token_name, .cluster = cluster, .created = now, .expires = now + 3600};
+      secrets.join.push_back(auth::create_token(*database, join, "gpuvigil up"));
+    }
   });
   if (!made) return fail("no token can be made: " + made.error().message);
   return secrets;
@@ -79,37 +82,41 @@ std::string shell_word(const std::string& text) {
 }
 
 void announce(const FleetArguments& arguments, const std::string& url, const std::string& token) {
-  std::string text =
-      arguments.simulate
-          ? fmt::format("SIMULATED: {} nodes with an hour of history and a few faults. No GPU here is real.\n\n",
-                        simulated_nodes)
-          : "";
+  std::string text;
+  if (arguments.simulate) {
+    size_t nodes = 0;
+    for (const auto& cluster : sim::showcase::clusters()) nodes += cluster.nodes.size();
+    text = fmt::format(
+        "SIMULATED: {} nodes in two clusters, with an hour of history and a few faults. No GPU here is real.\n\n",
+        nodes);
+  }
   text += fmt::format(
       "Open {0}/\nSign in with any name, and the token below as the password. Or, in another terminal:\n\n"
       "  export GPUVIGIL_HUB={0} GPUVIGIL_TOKEN={1}\n  gpuvigil status\n",
       url, token);
   if (arguments.simulate)
     text += fmt::format(
-        "  gpuvigil sim inject sim-003 off-bus 2{}\n",
+        "  gpuvigil sim inject train-03 off-bus 2{}\n",
         arguments.data_dir.empty() ? "" : " --data-dir " + report::printable(shell_word(arguments.data_dir)));
   print_either(arguments, {{"url", url}, {"token", token}, {"simulated", arguments.simulate}},
                text + "\nCtrl-C stops it.\n");
 }
 
-Result<void> simulate(const FleetArguments& arguments, uplink::HubAddress hub, std::function<void()> ready) {
-  auto script = sim::parse_script(simulated_faults, "up").value();
-  for (sim::Injection& injection : script) injection.after -= simulated_seconds;
-  return sim::run({.hub = std::move(hub),
-                   .data_dir = arguments.state_folder(),
-                   .keeps_secret = !arguments.data_dir.empty(),
-                   .version = arguments.version,
-                   .nodes = simulated_nodes,
-                   .seed = simulated_seed,
-                   .mixed = true,
-                   .history_seconds = simulated_seconds,
-                   .script = std::move(script),
-                   .say = say,
-                   .ready = std::move(ready)});
+// There is an address for each cluster.
+Result<void> simulate(const FleetArguments& arguments, const std::vector<uplink::HubAddress>& addresses,
+                      std::function<void()> ready) {
+  sim::SimOptions options;
+  for (auto& cluster : sim::showcase::clusters())
+    options.clusters.push_back({addresses.at(options.clusters.size()), std::move(cluster.nodes)});
+  options.data_dir = arguments.state_folder();
+  options.keeps_secret = !arguments.data_dir.empty();
+  options.version = arguments.version;
+  options.seed = sim::showcase::seed;
+  options.history_seconds = sim::showcase::history_seconds;
+  options.script = sim::showcase::faults();
+  options.say = say;
+  options.ready = std::move(ready);
+  return sim::run(options);
 }
 
 }  // namespace
@@ -126,10 +133,12 @@ int run_up(const FleetArguments& arguments, agent::AgentOptions own) {
   const fs::path folder = scratch.path.empty() ? arguments.state_folder() : scratch.path;
   const auto hub = hub::Hub::open({folder, arguments.version, [&] { return up_config(arguments); }, say});
   if (!hub) return give_up(hub.error());
-  const auto secrets = make_tokens(folder, arguments.simulate ? "simulated" : config::usual_cluster);
+  const auto secrets = make_tokens(folder, cluster_names(arguments));
   if (!secrets) return give_up(secrets.error());
   const std::string& url = (*hub)->url();
-  const uplink::HubAddress address{net::parse_url(url, "/").value(), nullptr, secrets->join};
+  std::vector<uplink::HubAddress> addresses;
+  for (const std::string& token : secrets->join)
+    addresses.push_back({net::parse_url(url, "/").value(), nullptr, token});
   const auto ready = [&] { announce(arguments, url, secrets->admin); };
 
   const std::jthread serving([&](const std::stop_token& stop) {
@@ -137,11 +146,11 @@ int run_up(const FleetArguments& arguments, agent::AgentOptions own) {
     (*hub)->serve();
   });
   own.data_dir = folder;
-  own.hub = address;
+  own.hub = addresses.front();
   // Port 9400 may be an exporter's.
   own.address = "127.0.0.1:0";
   own.started = ready;
-  const auto ran = arguments.simulate ? simulate(arguments, address, ready) : agent::run(own, os::Clock(), say);
+  const auto ran = arguments.simulate ? simulate(arguments, addresses, ready) : agent::run(own, os::Clock(), say);
   return ran ? 0 : give_up(ran.error());
 }
 

@@ -20,6 +20,10 @@ void lose(Gpu& lost) {
   lost.readings = {};
   lost.nvlinks.clear();
   lost.processes.clear();
+  for (MigInstance& instance : lost.mig_instances) {
+    instance.memory_used_mib.reset();
+    instance.activity.clear();
+  }
 }
 
 void corrupt_memory(Gpu& hit) {
@@ -31,7 +35,9 @@ void corrupt_memory(Gpu& hit) {
 void drop_links(Gpu& hit) {
   for (const unsigned link : {0, 1})
     hit.nvlinks[link] = {.active = false, .evidence = {"simulation", 0, fmt::format("link {} is inactive", link)}};
-  set_reading(hit, nvlinks_active, static_cast<double>(hit.nvlinks.size() - 2));
+  set_reading(
+      hit, nvlinks_active,
+      static_cast<double>(std::ranges::count_if(hit.nvlinks, [](const auto& link) { return *link.second.active; })));
 }
 
 constexpr std::array kinds{
@@ -50,6 +56,7 @@ constexpr std::array kinds{
               .meaning = "The GPU has no spare row left",
               .change = [](Gpu& hit) { set_reading(hit, remap_failed, 1); }},
     FaultKind{"thermal", "Heat holds the clock down", gpu, 0, "", 0.55, 0x20, 87},
+    FaultKind{"hw-thermal", "The GPU overheats, and the hardware cuts its clock", gpu, 0, "", 0.35, 0x48, 92},
     FaultKind{"power-brake", "The power brake holds the clock down", gpu, 0, "", 0.25, 0x88},
     FaultKind{"slow-clock", "The clock is low, with no reason given", gpu, 0, "", 0.6, 0, 0, nullptr, true},
     FaultKind{.name = "nvlink-down", .meaning = "Two NVLinks are down", .change = drop_links},

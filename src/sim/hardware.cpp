@@ -1,5 +1,6 @@
 #include "sim/hardware.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace gpuvigil::sim {
@@ -7,9 +8,50 @@ namespace {
 
 using enum Field;
 
-constexpr std::array kinds{GpuKind{"NVIDIA H100 80GB HBM3", 700, 72, 1980, 1755, 345, 2619, 81559, 18, 5, true},
-                           GpuKind{"NVIDIA A100-SXM4-80GB", 400, 58, 1410, 1283, 210, 1593, 81920, 12, 4, false},
+constexpr std::array kinds{GpuKind{"NVIDIA H100 80GB HBM3", 700, 72, 1980, 1755, 345, 2619, 81559, 18, 5, true, true},
+                           GpuKind{"NVIDIA A100-SXM4-80GB", 400, 58, 1410, 1283, 210, 1593, 81920, 12, 4, false, true},
                            GpuKind{"Tesla V100-SXM2-32GB", 300, 42, 1530, 1512, 135, 877, 32768, 6, 3, false}};
+
+struct Profile {
+  std::string_view name;
+  unsigned size = 0;  // In slices of memory.
+  double memory_mib = 0;
+};
+
+constexpr Profile one{"1g.10gb", 1, 9728};
+constexpr Profile two{"2g.20gb", 2, 19968};
+constexpr Profile three{"3g.40gb", 4, 40192};
+constexpr Profile four{"4g.40gb", 4, 40192};
+constexpr Profile seven{"7g.80gb", 8, 80896};
+
+// Each profile with its start, largest first as NVML lists them. The starts are among those of `nvidia-smi mig -lgipp`.
+std::vector<std::pair<Profile, unsigned>> layout_of(unsigned gpu) {
+  if (gpu < 2) return {{one, 0}, {one, 1}, {one, 2}, {one, 3}, {one, 4}, {one, 5}, {one, 6}};
+  if (gpu < 4) return {{three, 4}, {two, 0}, {one, 2}, {one, 3}};
+  if (gpu == 4) return {{four, 0}, {three, 4}};
+  if (gpu == 5) return {{two, 0}, {two, 2}, {two, 4}, {one, 6}};
+  if (gpu == 6) return {{three, 0}, {three, 4}};
+  return {{seven, 0}};
+}
+
+// Under MIG, NVML gives no utilization, and the NVLinks are off.
+void split(Gpu& gpu) {
+  set_reading(gpu, mig_mode, 1);
+  for (const Field field :
+       {utilization_percent, memory_utilization_percent, encoder_utilization_percent, decoder_utilization_percent})
+    gpu.readings[field] = {.missing = Missing::unsupported};
+  for (auto& [number, link] : gpu.nvlinks) link = {.active = false, .evidence = {"simulation"}};
+  set_reading(gpu, nvlinks_active, 0);
+  for (const auto& [profile, start] : layout_of(*gpu.id.index)) {
+    // The ids count through the places of each size, from the whole GPU down.
+    gpu.mig_instances.push_back({.index = gpu.mig_instances.size(),
+                                 .gpu_instance = (8 + start) / profile.size - 1,
+                                 .compute_instance = 0,
+                                 .profile = std::string(profile.name),
+                                 .memory_total_mib = profile.memory_mib,
+                                 .placement = MigPlacement{start, profile.size}});
+  }
+}
 
 Gpu healthy_gpu(const GpuKind& kind, unsigned index) {
   Gpu gpu{.id = {index, "", PciAddress{0, static_cast<uint8_t>(0x1a + 0x10 * index), 0}},
@@ -85,19 +127,23 @@ Gpu healthy_gpu(const GpuKind& kind, unsigned index) {
 
 std::span<const GpuKind> gpu_kinds() { return kinds; }
 
+const GpuKind& gpu_kind(std::string_view part) {
+  return *std::ranges::find_if(kinds, [&](const GpuKind& kind) { return kind.model.contains(part); });
+}
+
 void set_reading(Gpu& gpu, Field field, double value) {
   Reading& reading = gpu.readings[field];
   if (!reading.value) reading.evidence.source = nvml_source;
   reading.value = value;
 }
 
-Observation healthy_node(const GpuKind& kind) {
-  Observation node{.driver = "580.105.08",
-                   .gpus_on_bus = gpus_in_a_node,
-                   .has_kernel_log = true,
-                   .readings_are_current = true,
-                   .scheduler = "Slurm"};
-  for (unsigned index = 0; index < gpus_in_a_node; ++index) node.gpus.push_back(healthy_gpu(kind, index));
+Observation healthy_node(const GpuKind& kind, bool mig) {
+  Observation node{
+      .driver = "580.105.08", .gpus_on_bus = gpus_in_a_node, .has_kernel_log = true, .readings_are_current = true};
+  for (unsigned index = 0; index < gpus_in_a_node; ++index) {
+    node.gpus.push_back(healthy_gpu(kind, index));
+    if (mig) split(node.gpus.back());
+  }
   return node;
 }
 

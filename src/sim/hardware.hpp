@@ -21,12 +21,20 @@ struct GpuKind {
   unsigned nvlinks = 0;
   unsigned pcie_generation = 0;
   bool profiles = false;  // NVML gives its SM and tensor activity.
+  bool splits = false;    // It can be under MIG.
 };
 
 std::span<const GpuKind> gpu_kinds();
 
+// The one with that in its model's name, which must exist.
+const GpuKind& gpu_kind(std::string_view part);
+
 // Eight healthy, idle GPUs, with as many readings and links as an agent has of them. They have no UUID yet.
-Observation healthy_node(const GpuKind& kind);
+// Under MIG, they have the six layouts that docs/simulator.md lists.
+Observation healthy_node(const GpuKind& kind, bool mig);
+
+// Of its GPU's seven slices of compute.
+inline double compute_share(const MigInstance& instance) { return (instance.profile.front() - '0') / 7.0; }
 
 void set_reading(Gpu& gpu, Field field, double value);
 

@@ -12,6 +12,18 @@ namespace {
 
 std::string new_boot() { return hex(os::random_bytes(8)); }
 
+std::string uuid_of(std::string_view kind, uint64_t bits, Dice& more) {
+  return fmt::format("{}-51a1{:04x}-{:04x}-4000-8000-{:012x}", kind, bits >> 48U, bits & 0xFFFFU, more.next() >> 16U);
+}
+
+template <typename Use>
+void each_median(const GpuSummary& summary, Use use) {
+  for (size_t i = 0; i < summary_fields.size(); ++i) {
+    if (const auto& spread = summary.spreads[i])
+      use(summary_fields[i].field, spread->median / summary_fields[i].steps_per_unit);
+  }
+}
+
 }  // namespace
 
 Machine::Machine(Place place, Bench& bench, const health::Settings& settings, uplink::Outbox::Terms terms)
@@ -21,10 +33,71 @@ Machine::Machine(Place place, Bench& bench, const health::Settings& settings, up
 }
 
 void Machine::sample(Instant now) {
-  job_ = job_on(place_.seed, place_.number, place_.fleet_size, now.since_start);
-  latest_.resize(gpus_in_a_node);
-  for (unsigned index = 0; index < gpus_in_a_node; ++index)
-    latest_[index] = sensors_[index].sample(bench_.kind, job_, faults_.at(index));
+  size_t instances = 0;
+  for (const Gpu& gpu : bench_.healthy.gpus) instances += gpu.mig_instances.size();
+  const Turn turn{place_.seed, place_.number, place_.fleet_size, now.since_start};
+  if (place_.schedule.shared) {
+    jobs_ = jobs_in_slots(turn, place_.schedule.fixed, bench_.mig ? instances : gpus_in_a_node, bench_.mig);
+  } else {
+    jobs_.assign(1, job_on(turn, place_.schedule.project));
+  }
+  latest_.resize(gpus_in_a_node + instances);
+  size_t slot = 0;
+  for (unsigned index = 0; index < gpus_in_a_node; ++index) {
+    const std::vector<MigInstance>& own = bench_.healthy.gpus[index].mig_instances;
+    const std::optional<Job> load =
+        bench_.mig ? joint_load(bench_.kind, own, std::span(jobs_).subspan(slot)) : job_in(index);
+    latest_[index] = sensors_[index].sample(bench_.kind, load, faults_.at(index), bench_.mig);
+    for (const MigInstance& instance : own) {
+      latest_[gpus_in_a_node + slot] = sensors_[index].sample(bench_.kind, instance, job_in(slot));
+      ++slot;
+    }
+  }
+}
+
+void Machine::show_instances(Observation& node) const {
+  Dice names({place_.seed, 1}, place_.cluster + '/' + place_.name);
+  auto summary = latest_.begin() + gpus_in_a_node;
+  for (Gpu& gpu : node.gpus) {
+    for (MigInstance& instance : gpu.mig_instances) {
+      instance.uuid = uuid_of("MIG", names.next(), names);
+      each_median(*summary++, [&](Field field, double value) {
+        if (field == Field::memory_used_mib) {
+          instance.memory_used_mib = value;
+        } else {
+          instance.activity[field] = value;
+        }
+        // The rules judge an instance by this one, which is never below that of the SMs.
+        if (field == Field::sm_activity_ratio)
+          instance.activity[Field::engine_activity_ratio] = std::min(1.0, value * 1.1);
+      });
+    }
+  }
+}
+
+void Machine::show_jobs(Observation& node) const {
+  const bool pods = place_.schedule.pods;
+  node.scheduler = pods ? "Kubernetes" : "Slurm";
+  unsigned slot = 0;
+  uint64_t named = 0;
+  Workload workload;
+  const auto show = [&](Gpu& gpu, std::optional<unsigned> instance, std::optional<double> memory_mib) {
+    const unsigned pid = 4242 + slot;
+    const std::optional<Job>& job = job_in(slot++);
+    if (!job) return;
+    if (std::exchange(named, job->id) != job->id) workload = pods ? job->as_pod(bench_.mig) : job->as_slurm_job();
+    workload.gpu_instance = instance;
+    gpu.workloads.push_back(workload);
+    const char* command = instance ? "python3 serve.py" : "python3 train.py";
+    gpu.processes.push_back(
+        {pid, "python3", memory_mib, instance, workload.user, job->works() ? command : "python3 -m ipykernel"});
+  };
+  for (Gpu& gpu : node.gpus) {
+    gpu.workloads.clear();
+    gpu.processes.clear();
+    if (!bench_.mig) show(gpu, std::nullopt, gpu.value(Field::memory_used_mib));
+    for (const MigInstance& instance : gpu.mig_instances) show(gpu, instance.gpu_instance, instance.memory_used_mib);
+  }
 }
 
 const Observation& Machine::observe(Instant now) {
@@ -34,35 +107,32 @@ const Observation& Machine::observe(Instant now) {
   node.uptime = uptime(now);
   node.time = now.unix_time + clock_error_;
   Dice names({place_.seed}, place_.cluster + '/' + place_.name);
-  const std::vector<Workload> workloads = job_ ? std::vector{job_->workload()} : std::vector<Workload>();
   for (unsigned index = 0; index < gpus_in_a_node; ++index) {
     Gpu& gpu = node.gpus[index];
     const uint64_t bits = names.next();
-    gpu.id.uuid =
-        fmt::format("GPU-51a1{:04x}-{:04x}-4000-8000-{:012x}", bits >> 48U, bits & 0xFFFFU, names.next() >> 16U);
+    gpu.id.uuid = uuid_of("GPU", bits, names);
     gpu.serial = fmt::format("SIM{:010}", bits % 10'000'000'000);
-    for (size_t i = 0; i < summary_fields.size(); ++i) {
-      if (const auto& spread = latest_[index].spreads[i])
-        set_reading(gpu, summary_fields[i].field, spread->median / summary_fields[i].steps_per_unit);
-    }
+    each_median(latest_[index], [&](Field field, double value) { set_reading(gpu, field, value); });
     const uint32_t reasons = latest_[index].reasons.value_or(0);
     set_reading(gpu, Field::clock_event_reasons, reasons);
     for (const FieldInfo& row : all_fields()) {
       if (row.reason_bit != 0) set_reading(gpu, row.field, (reasons & row.reason_bit) != 0 ? 1 : 0);
     }
-    gpu.workloads = workloads;
-    gpu.processes.clear();
-    if (job_)
-      gpu.processes.push_back({4242 + index, "python3", gpu.value(Field::memory_used_mib), std::nullopt,
-                               workloads.front().user, "python3 train.py"});
   }
+  if (bench_.mig) show_instances(node);
+  show_jobs(node);
   if (std::ranges::all_of(faults_, [](const auto& faults) { return faults.empty(); })) return node;
   Observation& faulty = bench_.faulty = node;
+  size_t first_instance = gpus_in_a_node;
   for (unsigned index = 0; index < gpus_in_a_node; ++index) {
     for (const FaultKind* fault : faults_.at(index)) {
       if (fault->change != nullptr && !faulty.gpus[index].outage) fault->change(faulty.gpus[index]);
     }
-    if (faulty.gpus[index].outage) latest_[index] = {};
+    const auto instances = std::span(latest_).subspan(first_instance, faulty.gpus[index].mig_instances.size());
+    first_instance += instances.size();
+    if (!faulty.gpus[index].outage) continue;
+    latest_[index] = {};
+    std::ranges::fill(instances, GpuSummary());
   }
   keeper_.settle(faulty.uptime, faulty.time, settings_);
   keeper_.confirm(faulty, faulty.uptime, settings_);

@@ -11,9 +11,10 @@ namespace gpuvigil::sim {
 
 // What all machines of one kind share. A fleet would not fit in memory with an observation for each.
 struct Bench {
-  explicit Bench(const GpuKind& of) : kind(of), healthy(healthy_node(of)) {}
+  Bench(const GpuKind& of, bool split) : kind(of), mig(split), healthy(healthy_node(of, split)) {}
 
   const GpuKind& kind;
+  bool mig;
   Observation healthy;
   Observation faulty;
 };
@@ -33,6 +34,7 @@ class Machine {
     unsigned fleet_size = 0;
     std::string name;
     std::string cluster;  // With the seed and the name, it decides the UUIDs.
+    Schedule schedule;
   };
 
   // `bench` and `settings` must outlive it.
@@ -47,11 +49,15 @@ class Machine {
   HubReport compose(Instant now);
   bool acknowledge(const HubReply& reply) { return outbox_.acknowledge(reply); }
 
-  bool busy() const { return job_.has_value(); }
+  // A job works on all of that GPU.
+  bool busy(unsigned gpu) const { return !bench_.mig && job_in(gpu) && job_in(gpu)->works(); }
 
  private:
   double uptime(Instant now) const { return now.since_start - booted_; }
+  const std::optional<Job>& job_in(size_t slot) const { return jobs_.at(place_.schedule.shared ? slot : 0); }
   void sample(Instant now);
+  void show_instances(Observation& node) const;
+  void show_jobs(Observation& node) const;
   const Observation& observe(Instant now);
   void judge(Instant now);
   void log(const std::string& message, Instant now);
@@ -60,9 +66,9 @@ class Machine {
   Bench& bench_;
   const health::Settings& settings_;
   std::vector<Sensors> sensors_;
-  std::vector<GpuSummary> latest_;
+  std::vector<GpuSummary> latest_;  // The GPUs', and then the MIG instances'.
   std::array<std::vector<const FaultKind*>, gpus_in_a_node> faults_;
-  std::optional<Job> job_;
+  std::vector<std::optional<Job>> jobs_;  // For each slot, or one for them all.
   std::string boot_;
   double booted_ = -86400;
   double clock_error_ = 0;

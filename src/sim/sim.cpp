@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <deque>
+#include <map>
 
 #include "net/http_server.hpp"
 #include "net/unix_socket.hpp"
@@ -36,15 +36,22 @@ std::string secret_of(const SimOptions& options) {
   return secret;
 }
 
+size_t node_count(const SimOptions& options) {
+  size_t count = 0;
+  for (const SimCluster& cluster : options.clusters) count += cluster.nodes.size();
+  return count;
+}
+
 class Simulation {
  public:
   explicit Simulation(const SimOptions& options)
-      : options_(options), secret_(secret_of(options)), nodes_(options.nodes) {
-    for (const GpuKind& kind : gpu_kinds()) benches_.emplace_back(kind);
-    const size_t digits = std::max<size_t>(3, std::to_string(options.nodes).size());
-    for (unsigned number = 0; number < options.nodes; ++number) {
-      nodes_[number].name = fmt::format("{}{:0{}}", options.prefix, number + 1, digits);
-      nodes_[number].number = number;
+      : options_(options), secret_(secret_of(options)), nodes_(node_count(options)) {
+    auto node = nodes_.begin();
+    for (const SimCluster& cluster : options.clusters) {
+      for (unsigned number = 0; number < cluster.nodes.size(); ++number, ++node) {
+        node->cluster = &cluster;
+        node->number = number;
+      }
     }
   }
 
@@ -67,14 +74,17 @@ class Simulation {
 
  private:
   struct Node {
-    std::string name;
-    unsigned number = 0;
+    const SimCluster* cluster = nullptr;
+    unsigned number = 0;  // In that cluster.
     std::string credential;
     std::optional<Machine> machine;  // From when it knows its cluster.
     std::optional<uplink::Link> link;
     std::vector<Injection> waiting;  // For the machine.
     bool reported = false;
     bool silent = false;  // From its first report on, since a hub misses only nodes that it knows.
+
+    const NodePlan& plan() const { return cluster->nodes[number]; }
+    const std::string& name() const { return plan().name; }
   };
 
   Instant now() const { return {clock_.uptime() - began_, clock_.unix_time()}; }
@@ -91,11 +101,12 @@ class Simulation {
 
   void build(Node& node, const std::string& cluster) {
     const auto past = static_cast<size_t>(options_.history_seconds / summary_seconds);
+    const NodePlan& plan = node.plan();
     Machine& machine = node.machine.emplace(
-        Machine::Place{options_.seed, node.number, options_.nodes, node.name, cluster},
-        benches_[options_.mixed ? node.number / 4 % benches_.size() : 0], options_.rules,
-        uplink::Outbox::Terms{options_.version,
-                              past + std::clamp<size_t>(most_summaries_in_all / options_.nodes, 2, 30),
+        Machine::Place{options_.seed, node.number, static_cast<unsigned>(node.cluster->nodes.size()), plan.name,
+                       cluster, plan.schedule},
+        benches_.try_emplace({plan.kind, plan.mig}, *plan.kind, plan.mig).first->second, options_.rules,
+        uplink::Outbox::Terms{options_.version, past + std::clamp<size_t>(most_summaries_in_all / nodes_.size(), 2, 30),
                               uplink::Outbox::settle_seconds(options_.rules)});
     const Instant present = now();
     auto next = options_.script.begin();
@@ -104,7 +115,7 @@ class Simulation {
       const Instant then{present.since_start - ago, present.unix_time - ago};
       machine.pass(then);
       for (; next != options_.script.end() && next->after < std::min(0.0, then.since_start); ++next) {
-        if (std::ranges::count(next->nodes, node.name) > 0) machine.inject(*next, then);
+        if (std::ranges::count(next->nodes, plan.name) > 0) machine.inject(*next, then);
       }
     }
     for (const Injection& injection : std::exchange(node.waiting, {})) machine.inject(injection, present);
@@ -124,9 +135,10 @@ class Simulation {
         .compose = [this, &node] { return std::optional(node.machine->compose(now())); },
         .acknowledged =
             [this, &node](const HubReply& reply) {
+              if (node.machine->acknowledge(reply)) return true;
               if (!std::exchange(node.reported, true) && ++reported_ == nodes_.size()) options_.ready();
               if (node.silent) falling_silent_.push_back(&node);
-              return node.machine->acknowledge(reply);
+              return false;
             },
         .failed =
             [this, &node](unsigned status) {
@@ -134,16 +146,20 @@ class Simulation {
               outcome_ = fail(node.link->problem() + (status == 409 ? ". Or pass another --prefix" : ""));
               loop_.stop();
             }};
-    node.link.emplace(loop_, options_.hub, JoinRequest{node.name, secret_, true}, node.credential, std::move(hooks));
+    node.link.emplace(loop_, node.cluster->hub, JoinRequest{node.name(), secret_, true}, node.credential,
+                      std::move(hooks));
   }
 
   Result<std::vector<Node*>> nodes_named(const Injection& injection) {
     std::vector<Node*> named;
     for (const std::string& name : injection.nodes) {
       const auto found = std::ranges::lower_bound(nodes_, name, {}, &Node::name);
-      if (found == nodes_.end() || found->name != name)
-        return fail(fmt::format("there is no simulated node {}. They are {} to {}", name, nodes_.front().name,
-                                nodes_.back().name));
+      if (found == nodes_.end() || found->name() != name) {
+        std::vector<std::string> ranges;
+        for (const SimCluster& each : options_.clusters)
+          ranges.push_back(each.nodes.front().name + " to " + each.nodes.back().name);
+        return fail(fmt::format("there is no simulated node {}. They are {}", name, join(ranges, " and ")));
+      }
       named.push_back(&*found);
     }
     return named;
@@ -177,10 +193,11 @@ class Simulation {
     if (of_gpu && injection->xid == 0) text += " Its finding opens when that has lasted, which can take a minute.";
     std::vector<std::string> idle;
     for (const Node* node : nodes_named(*injection).value_or(std::vector<Node*>())) {
-      if (kind.needs_load && node->machine && !node->machine->busy()) idle.push_back(node->name);
+      if (kind.needs_load && node->machine && !node->machine->busy(injection->gpu)) idle.push_back(node->name());
     }
     if (!idle.empty())
-      text += fmt::format(" It shows only under load, and there is no job on {} now.", slurm::fold_hostlist(idle));
+      text += fmt::format(" It shows only while a job works on the whole GPU, and none does on {} now.",
+                          slurm::fold_hostlist(idle));
     return net::text_response(200, text);
   }
 
@@ -201,7 +218,7 @@ class Simulation {
   os::Clock clock_;
   double began_ = clock_.uptime();
   net::Loop loop_;
-  std::deque<Bench> benches_;
+  std::map<std::pair<const GpuKind*, bool>, Bench> benches_;
   std::vector<Node> nodes_;
   std::vector<Node*> falling_silent_;
   std::optional<net::HttpServer> control_;
@@ -215,7 +232,7 @@ class Simulation {
 }  // namespace
 
 Result<void> run(const SimOptions& options) {
-  if (const size_t files = os::allow_most_files(); files < options.nodes + size_t{64})
+  if (const size_t files = os::allow_most_files(); files < node_count(options) + 64)
     return fail(
         fmt::format("each node needs a connection, and this process may open only {} files. Raise ulimit -Hn", files));
   return Simulation(options).run();

@@ -7,24 +7,28 @@
 
 #include "health/settings.hpp"
 #include "sim/faults.hpp"
+#include "sim/plan.hpp"
 #include "uplink/link.hpp"
 
 namespace gpuvigil::sim {
 
-struct SimOptions {
+// Nodes that join with one token.
+struct SimCluster {
   uplink::HubAddress hub;
-  std::filesystem::path data_dir;  // For its secret and its socket.
+  std::vector<NodePlan> nodes;
+};
+
+struct SimOptions {
+  std::vector<SimCluster> clusters;  // Their nodes, one after the other, are in the order of their names.
+  std::filesystem::path data_dir;    // For its secret and its socket.
   bool keeps_secret = true;
   std::string version;
   health::Settings rules;
-  unsigned nodes = 16;
   uint64_t seed = 1;
-  std::string prefix = "sim-";
-  bool mixed = false;             // Each four nodes have another model.
   double history_seconds = 0;     // It has run this long already, so a script's times may be negative.
   std::vector<Injection> script;  // In order.
   std::function<void(const std::string&)> say;
-  std::function<void()> ready;  // Every node has reported.
+  std::function<void()> ready;  // Every node has reported all that it had.
 };
 
 // Until SIGTERM or SIGINT. It fails if the hub will not have its nodes.

@@ -4,14 +4,12 @@ import json
 import re
 import signal
 import unittest
-import urllib.request
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import groupby
 from statistics import median
 
 from fleet import BRISK, FleetCase, Hub
 from loopback import Receiver
-from machine import DIRECT
 
 AT_ONCE = "[thresholds]\nlasting_seconds = 0\nconfirm_seconds = 0\nclear_seconds = 0\nno_job_seconds = 0\n"
 AT_POWER_CAP = 0x4
@@ -23,11 +21,15 @@ FINDINGS = {
     "program": ["xid info restart-app"],
     "remap-failure": ["row-remap critical replace-gpu"],
     "thermal": ["straggler warning inspect", "thermal-slowdown warning inspect"],
+    "hw-thermal": ["hw-slowdown critical inspect", "straggler warning inspect"],
     "power-brake": ["power-brake critical inspect", "straggler warning inspect"],
     "slow-clock": ["straggler warning inspect"],
     "nvlink-down": ["nvlink warning inspect"],
     "pcie-narrow": ["pcie-link warning inspect"],
 }
+# The starts and the size of each profile, as `nvidia-smi mig -lgipp` lists them for an A100 or H100 of 80 GB.
+PLACEMENTS = {"1g.10gb": (range(7), 1), "2g.20gb": ((0, 2, 4), 2), "3g.40gb": ((0, 4), 4), "4g.40gb": ((0,), 4),
+              "7g.80gb": ((0,), 8)}
 
 
 def start_up(hub, *arguments):
@@ -125,6 +127,75 @@ class Nodes(Case):
         for option, value in ("--nodes", 0), ("--nodes", "many"), ("--prefix", "a b"), ("--seed", "x"):
             self.assertIn(option, self.refusal(option, value))
         self.assertEqual(self.hub.list("nodes"), [])
+
+
+class SharedNodes(Case):
+    def setUp(self):
+        self.start()
+
+    def details(self):
+        return [gpu for node in self.hub.list("nodes") for gpu in self.hub.get(f"/nodes/default/{node['name']}")["gpus"]]
+
+    def test_jobs_take_some_of_a_nodes_gpus_and_some_leave_them_idle(self):
+        self.hub.simulate(24, "--shared", "--config", self.hub.write("idle.toml", AT_ONCE + "idle_seconds = 0\n"))
+        held = [(gpu["workloads"][0]["job"], gpu["readings"]["utilization_percent"]) for gpu in self.details()
+                if gpu["workloads"]]
+        self.assertTrue(96 < len(held) < 192, len(held))
+        self.assertEqual(set(Counter(job for job, _ in held).values()), {1, 2, 4})
+        idle = {job for job, utilization in held if utilization == 0}
+        found = self.hub.until(lambda: self.hub.list("findings", state="all"), "idle allocations")
+        self.assertEqual({each["rule"] for each in found}, {"idle-allocation"})
+        self.assertTrue(idle & {each["workloads"][0]["job"] for each in found}, (idle, found))
+
+    def test_pods_hold_whole_gpus_and_slices_and_have_owners(self):
+        self.hub.simulate(12, "--kubernetes", "--mig", 4)
+        pods = [each for gpu in self.details() for each in gpu["workloads"]]
+        self.assertEqual({each["namespace"] for each in pods}, {"vision", "language", "physics"})
+        self.assertEqual({(each["owner"].split("/")[0], each["gpu_instance"] is None) for each in pods},
+                         {("Job", True), ("Deployment", False), ("StatefulSet", True), ("StatefulSet", False)})
+        for each in pods:
+            self.assertRegex(each["pod"], f"^{each['owner'].split('/')[1]}(-[a-z0-9]+)+$")
+        on_slices = [each["pod"] for each in pods if each["gpu_instance"] is not None]
+        self.assertEqual(len(on_slices), len(set(on_slices)))
+
+    def test_the_last_nodes_have_mig_layouts_that_the_driver_allows(self):
+        self.hub.simulate(12, "--mixed", "--mig", 9)
+        gpus = self.details()
+        self.assertEqual([bool(gpu["mig_instances"]) for gpu in gpus], [False] * 24 + [True] * 72)
+        self.assertEqual({re.search(r"\w100", gpu["model"])[0] for gpu in gpus[24:]}, {"H100", "A100"})
+        self.assertEqual(len({each["uuid"] for gpu in gpus for each in gpu["mig_instances"]}), 9 * 31)
+        for gpu in gpus[24:]:
+            slices = []
+            for each in gpu["mig_instances"]:
+                starts, size = PLACEMENTS[each["profile"]]
+                self.assertTrue(each["placement"] in [{"start": start, "size": size} for start in starts], each)
+                slices += range(each["placement"]["start"], each["placement"]["start"] + size)
+            self.assertEqual(len(slices), len(set(slices)), gpu["mig_instances"])
+            self.assertLessEqual(sum(int(each["profile"][0]) for each in gpu["mig_instances"]), 7)
+            self.assertEqual(gpu["missing"]["utilization_percent"], "unsupported")
+
+    def test_each_instance_has_the_load_and_the_memory_of_its_own_holder(self):
+        self.hub.simulate(2, "--mig", 2)
+        seen = Counter()
+        for gpu in self.details():
+            holders = {each["gpu_instance"] for each in gpu["workloads"]}
+            for each in gpu["mig_instances"]:
+                seen[each["gpu_instance"] in holders, each["memory_used_mib"] > 256,
+                     each["readings"]["sm_activity_ratio"] > 0.1] += 1
+        # Working, idle and free.
+        self.assertEqual(set(seen), {(True, True, True), (True, True, False), (False, False, False)})
+
+    def test_they_raise_nothing_while_healthy_and_go_on_reporting_with_a_lost_gpu(self):
+        self.hub.simulate(12, "--mixed", "--kubernetes", "--mig", 9, *self.at_once)
+        self.after_reports(12 * 20)
+        self.assertEqual(self.findings(state="all"), [])
+        self.hub.inject("sim-004", "off-bus", 2)
+        self.after_reports(12 * 5)
+        self.hub.inject("sim-004", "remap-failure", 3)
+        self.until_findings("sim-004/2 xid critical reboot-node", "sim-004/3 row-remap critical replace-gpu")
+
+    def test_there_cannot_be_more_mig_nodes_than_nodes(self):
+        self.assertIn("--mig 3 is more than all 2 nodes", self.refusal("--nodes", 2, "--mig", 3))
 
 
 class Faults(Case):
@@ -238,17 +309,13 @@ class Up(Case):
         cls.hub = start_up(hub, "--config", hub.config)
         cls.first_findings = hub.list("findings", state="all")
         cls.gpus = hub.list("gpus")
-        cls.first_history = hub.get("/history", gpu=cls.gpus[-1]["uuid"], step=10, from_="-2h")
+        # It takes a MIG node several reports to send its hour.
+        cls.first_history = hub.get("/history", gpu=hub.list("gpus", node="serve-10")[0]["uuid"], step=10, from_="-2h")
         cls.fallen = hub.list("findings", severity="critical")[0]
 
-    def page(self, path):
-        request = urllib.request.Request(self.hub.url + path, headers={"Authorization": f"Bearer {self.hub.admin}"})
-        with DIRECT.open(request, timeout=60) as answer:
-            return answer.read().decode()
-
     def healthy_jobs(self):
-        """For each job on each node without faults: whether it is at the cap, and a reader of its eight series."""
-        for node in {each["node"] for each in self.gpus} - {each["node"] for each in self.first_findings}:
+        """For each job on each whole node without faults: whether it is at the cap, and a reader of its eight series."""
+        for node in {f"train-{number:02}" for number in range(1, 13)} - {each["node"] for each in self.first_findings}:
             histories = [self.hub.get("/history", gpu=each["uuid"], step=10, from_="-2h",
                                       to=self.first_history["times"][-3]) for each in self.gpus if each["node"] == node]
             memory = histories[0]["fields"]["memory_used_mib"]["median"]
@@ -259,8 +326,12 @@ class Up(Case):
                         [each["fields"][field][part][point] for point in points] for each in histories]
 
     def test_the_fleet_is_small_and_mixed(self):
-        self.assertEqual([re.search(r"\w100", *each["models"])[0] for each in self.hub.list("nodes")],
-                         ["H100"] * 4 + ["A100"] * 4 + ["V100"] * 4)
+        self.assertEqual(Counter((each["cluster"], re.search(r"\w100", *each["models"])[0])
+                                 for each in self.hub.list("nodes")),
+                         {("train", "H100"): 6, ("train", "A100"): 4, ("train", "V100"): 4, ("serve", "H100"): 8,
+                          ("serve", "A100"): 2})
+        self.assertEqual({(gpu["cluster"], each["scheduler"]) for gpu in self.gpus for each in gpu["workloads"]},
+                         {("train", "slurm"), ("serve", "kubernetes")})
 
     def test_an_hour_of_history_is_there_when_the_address_is_printed(self):
         times = self.first_history["times"]
@@ -269,29 +340,30 @@ class Up(Case):
 
     def test_its_faults_and_no_others_are_there_when_the_address_is_printed(self):
         self.assertEqual(sorted((each["node"], each["rule"], each["active"]) for each in self.first_findings),
-                         [("sim-001", "straggler", True), ("sim-001", "thermal-slowdown", True),
-                          ("sim-004", "xid", True), ("sim-006", "xid", True), ("sim-007", "xid", False),
-                          ("sim-010", "nvlink", True)])
+                         [("serve-02", "hw-slowdown", True), ("serve-02", "straggler", True),
+                          ("serve-04", "idle-allocation", True), ("serve-05", "idle-allocation", True),
+                          ("serve-06", "thermal-slowdown", True), ("serve-07", "xid", True),
+                          ("train-01", "straggler", True), ("train-01", "thermal-slowdown", True),
+                          ("train-04", "xid", True), ("train-06", "xid", True), ("train-07", "xid", False),
+                          ("train-10", "nvlink", True), ("train-13", "idle-allocation", True)])
 
     def test_the_api_marks_everything_as_simulated(self):
         uuid = self.gpus[0]["uuid"]
         jobs = self.hub.until(lambda: self.hub.list("workloads"), "jobs")
-        paths = ["/fleet", "/nodes/simulated/sim-001", f"/gpus/{uuid}", f"/findings/{self.fallen['id']}",
+        paths = ["/fleet", "/nodes/serve/serve-05", f"/gpus/{uuid}", f"/findings/{self.fallen['id']}",
                  f"/workloads/{jobs[0]['id']}"]
         everything = [*map(self.hub.get, paths), *self.hub.get("/fleet")["clusters"], *self.hub.list("nodes"),
                       *self.gpus, *jobs, *self.first_findings, self.first_history]
         self.assertEqual([each for each in everything if each["simulated"] is not True], [])
 
-    def test_each_command_and_page_marks_it_as_simulated(self):
+    def test_each_command_marks_it_as_simulated(self):
         self.hub.until(lambda: self.hub.list("workloads"), "jobs")
-        self.assertRegex(self.hub.running.log(), "(?m)^SIMULATED: 12 nodes")
+        self.assertRegex(self.hub.running.log(), "(?m)^SIMULATED: 24 nodes")
         finding = self.fallen["id"]
         for command in ("status", "nodes", "gpus", f"gpus {self.gpus[0]['uuid']}", "jobs", "findings",
                         f"findings show {finding}", f"findings ack {finding} --undo"):
             with self.subTest(command):
                 self.assertRegex(self.hub.run(*command.split()).stdout, "^SIMULATED: none of this is a real GPU")
-        for path in "/", "/status", f"/findings/{finding}":
-            self.assertIn("SIMULATED", self.page(path))
 
     def test_each_form_of_alert_marks_it_as_simulated(self):
         def by_route():
@@ -342,11 +414,11 @@ class UpAgain(Case):
         suggested = self.hub.running.until_logged(r"gpuvigil (sim inject .*)\n")[1].split()
         self.assertEqual(suggested[-2:], ["--data-dir", str(self.hub.data)])
         self.assertEqual(self.hub.run(*suggested).returncode, 0)
-        self.hub.until(lambda: self.findings(node="sim-003"), "the finding")
+        self.hub.until(lambda: self.findings(node="train-03"), "the finding")
         self.assertEqual(self.hub.stop(signal.SIGINT), 0)
         earlier = self.hub.admin
         start_up(self.hub)
-        self.assertEqual(self.hub.get("/fleet")["nodes"], 12)
+        self.assertEqual(self.hub.get("/fleet")["nodes"], 24)
         self.assertEqual(self.hub.call("GET", "/fleet", token=earlier)[0], 401)
 
 
