@@ -60,6 +60,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS docs/openapi.yaml
 configure_file(cmake/openapi.cpp.in generated/openapi.cpp @ONLY)
 target_sources(hub PRIVATE ${generated}/openapi.cpp)
 
+include(cmake/web.cmake)
+
 # These have loops that are written for the vectoriser.
 set_source_files_properties(src/formats/log_keywords.cpp src/ingest/paste.cpp PROPERTIES COMPILE_OPTIONS -O3)
 

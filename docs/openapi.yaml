@@ -3,9 +3,10 @@ info:
   title: gpuvigil hub
   version: "1"
   description: >-
-    Every call needs a token. `x-role` says whose: `viewer` is any viewer or admin, `fleet-viewer` one who is not
-    limited to projects. What is not known is null. Every JSON answer has `"schema": 1`. Later releases add members, and
-    rename or remove none. An unknown parameter is refused.
+    Every call but signing in and out needs a token. `x-role` says whose: `viewer` is any viewer or admin,
+    `fleet-viewer` one who is not limited to projects. A browser holds its token in the cookie that signIn sets, and
+    sends `X-Requested-With: gpuvigil` with each call that is not GET. What is not known is null. Every JSON answer has
+    `"schema": 1`. Later releases add members, and rename or remove none. An unknown parameter is refused.
 servers:
   - url: http://127.0.0.1:9470
 security:
@@ -250,6 +251,53 @@ paths:
             finding: {$ref: "#/components/schemas/Finding"}
             node: {$ref: "#/components/schemas/Node"}
         default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/map:
+    get:
+      operationId: getMap
+      summary: Every node's and GPU's status, and one reading, in columns
+      x-role: viewer
+      parameters:
+        - {name: field, in: query, description: "The reading. None, unless given", schema: {enum: [utilization_percent, temperature_celsius, power_watts, sm_clock_mhz]}}
+        - {$ref: "#/components/parameters/cluster"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Map"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/search:
+    get:
+      operationId: search
+      summary: Nodes, GPUs, workloads, users, pools and projects, best first
+      x-role: viewer
+      parameters:
+        - {name: q, in: query, description: "A part of a name, UUID, MIG UUID or serial number, in any case. A workload that has ended needs its whole name", schema: {type: string}}
+        - {name: limit, in: query, description: "The most results", schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/SearchResults"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/session:
+    get:
+      operationId: getSession
+      summary: Who is calling
+      x-role: viewer
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    post:
+      operationId: signIn
+      summary: Set the session's cookie, for a viewer's or an admin's token or a one-time code
+      x-role: anyone
+      security: []
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/SignIn"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: signOut
+      summary: Clear the cookie. The token stays good
+      x-role: anyone
+      security: []
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /api/v1/hub:
     get:
       operationId: getHub
@@ -306,8 +354,8 @@ components:
     Refusal:
       description: >-
         400 malformed, 401 no good token, 403 not this role's, 404 no such thing or not this project's, 405 another
-        method, 409 a conflict, 413 or 431 too large, 500 the database cannot be read, 429 too often, 503 too busy, 507
-        the database cannot be written. The last three have Retry-After.
+        method, 409 a conflict, 413 or 431 too large, 422 a check that did not finish, 500 the database cannot be read,
+        429 too often, 503 too busy, 507 the database cannot be written. The last three have Retry-After.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   parameters:
     id: {name: id, in: path, required: true, schema: {type: integer}}
@@ -701,6 +749,65 @@ components:
         median: {type: array, items: {$ref: "#/components/schemas/Number"}}
         minimum: {type: array, items: {$ref: "#/components/schemas/Number"}}
         maximum: {type: array, items: {$ref: "#/components/schemas/Number"}}
+    Session:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
+      required: [role, name, projects, version, report_seconds, silent_seconds]
+      properties:
+        role: {enum: [admin, viewer]}
+        name: {$ref: "#/components/schemas/Text", description: "The token's"}
+        projects: {type: array, items: {type: string}, description: "None for the whole fleet"}
+        version: {type: string}
+        report_seconds: {type: number}
+        silent_seconds: {type: number}
+    SignIn:
+      description: One of the two
+      type: object
+      properties:
+        token: {type: string}
+        code: {type: string, description: "From the link that gpuvigil up prints"}
+    Map:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
+      required: [simulated, field, clusters]
+      properties:
+        simulated: {type: boolean}
+        field: {$ref: "#/components/schemas/Text"}
+        clusters: {type: array, items: {$ref: "#/components/schemas/MapCluster"}}
+    MapCluster:
+      type: object
+      required: [name, nodes, node_status, gpu_counts, gpu_status, gpu_indexes, values]
+      properties:
+        name: {type: string}
+        nodes: {type: array, items: {type: string}}
+        node_status: {type: string, description: "A digit for each node: 0 ok, 1 unknown, 2 warning, 3 critical"}
+        gpu_counts: {type: array, items: {type: integer}, description: "For each node"}
+        gpu_status: {type: string, description: "A digit for each GPU, node after node"}
+        gpu_indexes: {type: [array, "null"], items: {$ref: "#/components/schemas/Number"}, description: "For each GPU. Null if every node's count up from 0"}
+        values: {type: [array, "null"], items: {$ref: "#/components/schemas/Number"}, description: "Each GPU's latest median. Null without a field"}
+    SearchResults:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
+      required: [results]
+      properties:
+        results: {type: array, items: {$ref: "#/components/schemas/SearchResult"}}
+    SearchResult:
+      description: What does not apply to its kind is null
+      type: object
+      required: [kind, name, cluster, node, uuid, index, id, namespace, user, scheduler, status, simulated]
+      properties:
+        kind: {enum: [node, gpu, workload, user, pool, project]}
+        name: {type: string, description: "Of a GPU, the UUID or serial number that matched"}
+        cluster: {$ref: "#/components/schemas/Text"}
+        node: {$ref: "#/components/schemas/Text"}
+        uuid: {$ref: "#/components/schemas/Text"}
+        index: {$ref: "#/components/schemas/Number"}
+        id: {$ref: "#/components/schemas/Number", description: "A workload's"}
+        namespace: {$ref: "#/components/schemas/Text"}
+        user: {$ref: "#/components/schemas/Text"}
+        scheduler: {enum: [slurm, kubernetes, null]}
+        status: {anyOf: [{$ref: "#/components/schemas/Status"}, {type: "null"}]}
+        simulated: {type: [boolean, "null"]}
     Hub:
       type: object
       allOf: [{$ref: "#/components/schemas/Answer"}]

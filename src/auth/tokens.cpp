@@ -1,7 +1,6 @@
 #include "auth/tokens.hpp"
 
 #include <fmt/core.h>
-#include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include <algorithm>
@@ -51,15 +50,6 @@ std::string hash_of(std::string_view secret) {
   SHA256(reinterpret_cast<const unsigned char*>(secret.data()), secret.size(),
          reinterpret_cast<unsigned char*>(digest.data()));
   return hex(digest);
-}
-
-std::string basic_password(std::string_view base64) {
-  std::vector<unsigned char> bytes(base64.size() + 1);
-  if (EVP_DecodeBlock(bytes.data(), reinterpret_cast<const unsigned char*>(base64.data()),
-                      static_cast<int>(base64.size())) < 0)
-    return "";
-  const std::string_view pair = reinterpret_cast<const char*>(bytes.data());
-  return pair.contains(':') ? std::string(trim(pair.substr(pair.find(':') + 1))) : "";
 }
 
 std::string create_token(store::Database& database, Token& token, const std::string& who) {

@@ -33,9 +33,6 @@ std::string lapse_of(const Token& token, double now);
 
 std::string hash_of(std::string_view secret);
 
-// The password in the credentials of HTTP's basic scheme. Empty if they have none.
-std::string basic_password(std::string_view base64);
-
 // Sets the token's id, and gives its secret, which is not stored.
 std::string create_token(store::Database& database, Token& token, const std::string& who);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <variant>
+
 #include "hub/routes.hpp"
 
 namespace gpuvigil::hub {
@@ -17,8 +19,10 @@ struct Route {
   std::string_view method;
   std::string_view path;
   Audience audience;
-  void (*run)(const Call&);
+  std::variant<void (*)(const Call&), void (*)(const Call&, const Desk&)> run;
   std::string_view parameters;
+  size_t largest_body = 4096;
+  double answer_seconds = 60;
 
   bool in_api() const { return path.starts_with("/api/"); }
 };
@@ -34,7 +38,7 @@ void serve_openapi(const Call& call) {
 void say_ok(const Call& call) { call.reply(net::text_response(200, "OK")); }
 
 constexpr std::array table{
-    Route{"POST", "/api/v1/agent/report", node, routes::report},
+    Route{"POST", "/api/v1/agent/report", node, routes::report, "", largest_report},
     Route{"POST", "/api/v1/agent/join", joiner, routes::join},
     Route{"GET", "/api/v1", viewer, list_routes},
     Route{"GET", "/api/v1/openapi.yaml", viewer, serve_openapi},
@@ -61,11 +65,16 @@ constexpr std::array table{
     Route{"GET", "/api/v1/hub", fleet_viewer, describe_hub},
     Route{"GET", "/api/v1/audit", admin, routes::audit, "what since limit after"},
     Route{"POST", "/api/v1/alerts/test", admin, routes::test_alerts, "route"},
-    Route{"GET", "/", anyone, routes::front_page},
+    Route{"GET", "/api/v1/map", viewer, routes::map, "field cluster"},
+    Route{"GET", "/api/v1/search", viewer, routes::search, "q limit"},
+    Route{"GET", "/api/v1/session", viewer, routes::session},
+    Route{"POST", "/api/v1/session", anyone, routes::sign_in},
+    Route{"DELETE", "/api/v1/session", anyone, routes::sign_out},
+    Route{"GET", "/assets/{name}", anyone, routes::asset},
     Route{"GET", "/health", anyone, say_ok},
-    Route{"GET", "/status", viewer, routes::status_page},
-    Route{"GET", "/findings/{id}", viewer, routes::finding_page},
 };
+
+constexpr Route page_route{"GET", "/", anyone, routes::page};
 
 void list_routes(const Call& call) {
   constexpr std::array<std::string_view, 6> audiences{"anyone", "viewer", "fleet-viewer", "admin", "join", "node"};
@@ -114,25 +123,28 @@ struct Match {
   net::Parameters parameters;
 };
 
+// The page reads its own address, so the hub does not judge it.
+bool is_page(std::string_view path) {
+  std::vector<std::string_view> parts = split(path, '/');
+  std::erase(parts, "");
+  return parts.empty() || (parts[0] != "api" && parts[0] != "assets" && parts[0] != "health");
+}
+
 std::expected<Match, net::Response> match(const net::Request& request, Gate& gate) {
   const auto refuse = [](const Refusal& refusal) { return std::unexpected(refusal_response(refusal)); };
+  if (request.method == "GET" && is_page(request.path)) return Match{&page_route};
   auto target = net::parse_target(request.target);
   std::vector<std::string> methods;
   for (const Route& route : table) {
     auto arguments = target ? fit(route.path, target->segments) : std::nullopt;
     if (arguments) methods.emplace_back(route.method);
     if (!arguments || route.method != request.method) continue;
-    auto caller = gate.admit(request.authorization, route.audience, !route.in_api());
-    if (!caller && caller.error().status == 401 && !route.in_api()) {
-      net::Response prompt = net::text_response(401, "Sign in with any name, and a token as the password.\n");
-      prompt.headers = "WWW-Authenticate: Basic realm=\"gpuvigil\"\r\n";
-      return std::unexpected(prompt);
-    }
+    auto caller = gate.admit(request, route.audience);
     if (!caller) return refuse(caller.error());
     if (const auto checked = check(target->parameters, route); !checked) return refuse(checked.error());
     return Match{&route, std::move(*caller), std::move(*arguments), std::move(target->parameters)};
   }
-  if (const auto caller = gate.admit(request.authorization, viewer, false);
+  if (const auto caller = gate.admit(request, viewer);
       !caller && caller.error().status == 401 && request.path.starts_with("/api/"))
     return refuse(caller.error());
   if (!target) return refuse({400, target.error().message});
@@ -150,16 +162,21 @@ net::HttpServer::Service make_service(Parts& hub, Gate& gate) {
     if (!found) return {.refusal = std::move(found.error())};
     if (const auto charged = gate.charge(found->caller); !charged)
       return {.refusal = refusal_response(charged.error())};
-    const Audience audience = found->route->audience;
-    return {audience == node ? largest_report : 4096, audience != anyone};
+    const Route& route = *found->route;
+    return {
+        .largest_body = route.largest_body, .known = route.audience != anyone, .answer_seconds = route.answer_seconds};
   };
   // A token can be revoked while its request's body comes, so it is matched anew.
-  const auto answer = [&hub, &gate](const net::Request& request, const net::Reply& reply) {
+  const auto answer = [&hub, &gate](const net::Request& request,
+                                                                                   const net::Reply& reply) {
     auto found = match(request, gate);
     if (!found) return reply(std::move(found.error()));
     try {
-      found->route->run({hub, std::move(found->caller), std::move(found->arguments), std::move(found->parameters),
-                         request.body, reply});
+      const Call call{
+          hub,  std::move(found->caller), std::move(found->arguments), std::move(found->parameters), request.body,
+          reply};
+      const auto& run = found->route->run;
+      run.index() == 0 ? std::get<0>(run)(call) : std::get<1>(run)(call, {request, gate});
     } catch (const Refusal& refusal) {
       reply(refusal_response(refusal));
     }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "hub/session_cookie.hpp"
+
 namespace gpuvigil::hub {
 namespace {
 
@@ -41,16 +43,24 @@ Granted<Caller> Gate::with_token(const std::string& hash) {
   return caller;
 }
 
-Granted<Caller> Gate::admit(std::string_view authorization, Audience audience, bool browser) {
+Granted<Caller> Gate::admit(const net::Request& request, Audience audience) {
+  const auto parts = words(request.authorization);
+  const bool bearer = parts.size() == 2 && equal_ignoring_case(parts[0], "Bearer");
+  if (bearer && audience != Audience::anyone) return admit(parts[1], audience);
+  const std::string_view session = SessionCookie(request, hub_.settings).token();
+  // A browser sends Origin with each write. It lets no other site add this header, since the hub answers no preflight.
+  if (request.method != "GET" && (!session.empty() || !request.header("Origin").empty()) &&
+      request.header("X-Requested-With") != "gpuvigil")
+    return refuse(403, "from a browser, a call that is not GET needs the header \"X-Requested-With: gpuvigil\"");
   if (audience == Audience::anyone) return Caller();
-  const auto parts = words(authorization);
-  std::string secret;
-  if (parts.size() == 2 && equal_ignoring_case(parts[0], "Bearer")) secret = parts[1];
-  if (parts.size() == 2 && equal_ignoring_case(parts[0], "Basic") && browser) secret = auth::basic_password(parts[1]);
-  if (secret.empty())
+  if (session.empty() || audience == Audience::joiner || audience == Audience::node)
     return refuse(401,
                   "this needs a token, as \"Authorization: Bearer TOKEN\". Make one on the hub's machine with: "
                   "gpuvigil token create --role viewer");
+  return admit(session, audience);
+}
+
+Granted<Caller> Gate::admit(std::string_view secret, Audience audience) {
   const std::string hash = auth::hash_of(secret);
   Granted<Caller> caller;
   if (secret.starts_with(auth::credential_prefix)) {

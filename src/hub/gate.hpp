@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "auth/codes.hpp"
 #include "hub/call.hpp"
 
 namespace gpuvigil::hub {
@@ -15,8 +16,17 @@ class Gate {
  public:
   explicit Gate(Parts& hub) : hub_(hub) {}
 
-  // `browser` also takes the token as the password of HTTP's basic scheme.
-  Granted<Caller> admit(std::string_view authorization, Audience audience, bool browser);
+  // By its bearer token, or else its session's cookie.
+  Granted<Caller> admit(const net::Request& request, Audience audience);
+
+  // By a token, or a node's credential.
+  Granted<Caller> admit(std::string_view secret, Audience audience);
+
+  // A code that signs a browser in with the token, once and for a short time. A restart forgets it.
+  std::string make_code(std::string token) { return codes_.make(std::move(token), hub_.clock.uptime()); }
+
+  // Spends the code, and gives its token.
+  std::optional<std::string> redeem(std::string_view code) { return codes_.redeem(code, hub_.clock.uptime()); }
 
   // Counts one request against the caller's rate.
   Granted<void> charge(const Caller& caller);
@@ -28,6 +38,7 @@ class Gate {
   Granted<Caller> with_token(const std::string& hash);
 
   Parts& hub_;
+  auth::Codes codes_;
   std::map<int64_t, Allowance> allowances_;  // By token.
 };
 

@@ -2,6 +2,18 @@
 
 #include "hub/call.hpp"
 
+namespace gpuvigil::hub {
+
+class Gate;
+
+// What the routes for a browser need beside the call. It lasts until the route's function returns.
+struct Desk {
+  const net::Request& request;
+  Gate& gate;
+};
+
+}  // namespace gpuvigil::hub
+
 // A function for each route. api.cpp says who may call it.
 namespace gpuvigil::hub::routes {
 
@@ -33,8 +45,14 @@ void test_alerts(const Call& call);
 void join(const Call& call);
 void report(const Call& call);
 
-void front_page(const Call& call);
-void status_page(const Call& call);
-void finding_page(const Call& call);
+void map(const Call& call);
+void search(const Call& call);
+
+void session(const Call& call);
+void sign_in(const Call& call, const Desk& desk);
+void sign_out(const Call& call, const Desk& desk);
+
+void page(const Call& call, const Desk& desk);
+void asset(const Call& call, const Desk& desk);
 
 }  // namespace gpuvigil::hub::routes

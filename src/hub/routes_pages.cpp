@@ -1,57 +1,71 @@
-// For a browser: what `gpuvigil status` and `findings show` print, as plain text.
+// The web page's files. They hold nothing of the fleet, so they need no token.
 #include <fmt/core.h>
 
 #include "hub/routes.hpp"
-#include "report/hub_text.hpp"
+#include "os/text_stream.hpp"
 
 namespace gpuvigil::hub {
+
+// cmake/embed_web.cmake defines them.
+namespace web {
+extern const std::string_view index_html, app_js, app_css, icon_svg;
+}
+
 namespace {
 
-constexpr std::string_view guarded =
-    "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\nContent-Security-Policy: default-src 'none'\r\n";
+// A file keeps its address through upgrades, so a browser asks each time whether its copy is current.
+constexpr std::string_view guards =
+    "Cache-Control: no-cache\r\nVary: Accept-Encoding\r\nX-Content-Type-Options: nosniff\r\n"
+    "Referrer-Policy: same-origin\r\n"
+    "Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'\r\n";
 
-void answer_text(const Call& call, std::string text) {
-  net::Response response = net::text_response(200, std::move(text));
-  response.headers = fmt::format("{}Refresh: 10\r\n", guarded);
-  call.reply(std::move(response));
+bool takes_gzip(std::string_view accepted) {
+  return std::ranges::any_of(split(accepted, ','), [](std::string_view coding) {
+    const auto parts = split(coding, ';');
+    const bool refused = parts.size() > 1 && parts[1].size() > 2 && to_double(parts[1].substr(2)) == 0.0;
+    return equal_ignoring_case(parts[0], "gzip") && !refused;
+  });
 }
+
+class File {
+ public:
+  File(std::string_view bytes, std::string_view type)
+      : type_(type),
+        tag_(auth::hash_of(bytes).substr(0, 16)),
+        plain_(std::make_shared<const std::string>(bytes)),
+        packed_(std::make_shared<const std::string>(os::gzip(bytes))) {}
+
+  net::Response answer(const net::Request& request) const {
+    const bool packed = takes_gzip(request.header("Accept-Encoding"));
+    const std::string tag = fmt::format("\"{}{}\"", tag_, packed ? "-gzip" : "");
+    const std::string headers = fmt::format("{}ETag: {}\r\n", guards, tag);
+    if (request.header("If-None-Match").contains(tag))
+      return {304, std::make_shared<const std::string>(), type_, headers};
+    return {200, packed ? packed_ : plain_, type_, headers + (packed ? "Content-Encoding: gzip\r\n" : "")};
+  }
+
+ private:
+  std::string_view type_;
+  std::string tag_;
+  std::shared_ptr<const std::string> plain_;
+  std::shared_ptr<const std::string> packed_;
+};
 
 }  // namespace
 
-void routes::front_page(const Call& call) {
-  const bool simulated =
-      std::ranges::any_of(call.hub.fleet.nodes(), [](const auto& entry) { return entry.second->simulated; });
-  call.reply(
-      {200,
-       std::make_shared<const std::string>(fmt::format(
-           R"(<!doctype html><html lang="en"><title>gpuvigil hub</title><h1>gpuvigil hub</h1>{}<p><a href="status">The fleet's status</a>. )"
-           "Sign in with any name, and a token as the password.<p>In a terminal, set GPUVIGIL_TOKEN and run "
-           "<code>gpuvigil status --hub URL</code>. The API is under <code>/api/v1</code>.\n",
-           simulated ? "<p><strong>This hub has SIMULATED nodes.</strong>" : "")),
-       "text/html; charset=utf-8", std::string(guarded)});
+void routes::page(const Call& call, const Desk& desk) {
+  static const File index(web::index_html, "text/html; charset=utf-8");
+  call.reply(index.answer(desk.request));
 }
 
-void routes::status_page(const Call& call) {
-  const store::FindingFilter filter{{.current = true, .owners = call.scope().owners(), .limit = 1000}};
-  call.answer_from([filter](store::Database& database) { return store::list_findings(database, filter); },
-                   [](const Call& asked, const std::vector<store::StoredFinding>& found) {
-                     const double now = asked.hub.clock.unix_time();
-                     json::object fleet = fleet_json(asked.hub.fleet, asked.scope(), now);
-                     if (asked.scope().whole())
-                       fleet["problems"] = report::array_of(asked.hub.problems(), report::text);
-                     const json::array findings = report::array_of(
-                         found, [&](const auto& each) { return finding_json(each, asked.scope(), now); });
-                     answer_text(asked, report::status_text(fleet, findings, false));
-                   });
-}
-
-void routes::finding_page(const Call& call) {
-  call.answer_from([id = call.id("finding")](store::Database& database) { return store::find_finding(database, id); },
-                   [](const Call& asked, const std::optional<store::StoredFinding>& found) {
-                     if (!found || !shows(asked.scope(), *found)) throw Refusal{404, "there is no such finding"};
-                     answer_text(asked, report::finding_text(
-                                            finding_json(*found, asked.scope(), asked.hub.clock.unix_time()), false));
-                   });
+void routes::asset(const Call& call, const Desk& desk) {
+  static const std::map<std::string, File> files{{"app.js", {web::app_js, "text/javascript; charset=utf-8"}},
+                                                 {"app.css", {web::app_css, "text/css; charset=utf-8"}},
+                                                 {"icon.svg", {web::icon_svg, "image/svg+xml"}}};
+  const auto found = files.find(call.arguments.front());
+  if (found == files.end()) throw Refusal{404, "the page has no such file"};
+  call.reply(found->second.answer(desk.request));
 }
 
 }  // namespace gpuvigil::hub

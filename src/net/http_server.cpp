@@ -19,13 +19,18 @@ using Connections = std::list<std::shared_ptr<Connection>>;
 
 constexpr size_t largest_head = 8192;
 constexpr size_t most_body_bytes_in_flight = size_t{64} << 20U;
+constexpr size_t largest_ordinary_body = size_t{1} << 20U;  // A request that may have more is an upload.
+constexpr double slowest_bytes_per_second = 16384;
+constexpr double stall_seconds = 30;
 constexpr size_t most_unsent_stream_bytes = size_t{4} << 20U;
 constexpr size_t spare_connections = 32;  // Past the limit, for telling their clients so.
 constexpr unsigned accepts_in_a_turn = 16;
 constexpr double request_seconds = 10;
-constexpr double answer_seconds = 60;
+constexpr double stream_seconds = 60;
 constexpr double idle_seconds = 150;
 constexpr double linger_seconds = 2;
+
+double seconds_for(size_t bytes) { return static_cast<double>(bytes) / slowest_bytes_per_second; }
 
 }  // namespace
 
@@ -47,6 +52,7 @@ struct HttpServer::State {
   Connections known;
   std::list<std::weak_ptr<const std::string>> pages;  // Oldest first.
   size_t body_bytes = 0;
+  size_t upload_bytes = 0;  // Counted apart, so that slow uploads keep no ordinary request out.
 };
 
 // The server's lists own it, and hanging up takes it off them.
@@ -73,8 +79,12 @@ struct Connection : std::enable_shared_from_this<Connection> {
     (known ? server.known : server.strangers).erase(place);
   }
 
+  size_t& bytes_in_flight() const {
+    return largest_body > largest_ordinary_body ? server.upload_bytes : server.body_bytes;
+  }
+
   void end_request() {
-    server.body_bytes -= std::exchange(reserved, 0);
+    bytes_in_flight() -= std::exchange(reserved, 0);
     parser.reset();
   }
 
@@ -95,7 +105,8 @@ struct Connection : std::enable_shared_from_this<Connection> {
             target.substr(0, target.find('?')),
             message[http::field::authorization],
             message.body(),
-            uid};
+            uid,
+            [&message](std::string_view name) { return std::string_view(message[name]); }};
   }
 
   void refuse(Response response) {
@@ -114,6 +125,7 @@ struct Connection : std::enable_shared_from_this<Connection> {
     keep_alive = parser->keep_alive() && message.version() == 11;
     HttpServer::Admission admission = server.service.admit ? server.service.admit(request()) : HttpServer::Admission{};
     largest_body = admission.largest_body;
+    answer_seconds = admission.answer_seconds;
     const size_t length = parser->content_length().value_or(parser->chunked() ? largest_body : 0);
     if (admission.refusal) {
       keep_alive &= parser->is_done();
@@ -123,10 +135,10 @@ struct Connection : std::enable_shared_from_this<Connection> {
           503, fmt::format("The server has as many connections as it may: {}", server.service.most_connections)));
     } else if (length > largest_body) {
       refuse_size();
-    } else if (length > largest_head && server.body_bytes + length > most_body_bytes_in_flight) {
+    } else if (length > largest_head && bytes_in_flight() + length > most_body_bytes_in_flight) {
       refuse(server.refusal(503, "The server is reading too many large requests"));
     } else {
-      server.body_bytes += reserved = length;
+      bytes_in_flight() += reserved = length;
       parser->body_limit(largest_body);
       Connections& from = known ? server.known : server.strangers;
       Connections& to = (known |= admission.known) ? server.known : server.strangers;
@@ -144,6 +156,7 @@ struct Connection : std::enable_shared_from_this<Connection> {
       head_only = false;
       allow(request_seconds);
     }
+    const size_t had_bytes = parser->get().body().size();
     boost::system::error_code error;
     while (!error && !unread.empty() && !parser->is_done()) {
       const bool had_head = parser->is_header_done();
@@ -158,6 +171,9 @@ struct Connection : std::enable_shared_from_this<Connection> {
       return refuse(server.refusal(
           431, fmt::format("The request is too large: its address and headers may have {} bytes", largest_head)));
     if (error && error != http::error::need_more) return refuse(server.refusal(400, "Bad request"));
+    // A body earns time as it comes.
+    deadline = std::min(deadline + seconds_for(parser->get().body().size() - had_bytes),
+                        os::Clock::real_uptime() + stall_seconds);
     if (!parser->is_done()) return read();
     if (unread.empty()) std::string().swap(unread);
     allow(answer_seconds);
@@ -178,9 +194,9 @@ struct Connection : std::enable_shared_from_this<Connection> {
     server.limit_pages(response.body);
     if (closed) return;
     end_request();
-    allow(request_seconds);
+    allow(request_seconds + (known ? seconds_for(response.body->size()) : 0));
     page = response.body;
-    std::string head = head_of(response, true);
+    std::string head = head_of(response, response.status != 304);
     stream.write(std::move(head), head_only ? nullptr : std::move(response.body), held([this](const Result<void>&) {
                    page.reset();
                    allow(keep_alive ? idle_seconds : linger_seconds);
@@ -194,7 +210,7 @@ struct Connection : std::enable_shared_from_this<Connection> {
 
   void send_streamed() {
     writing = !unsent.empty();
-    allow(writing ? answer_seconds : HUGE_VAL);
+    allow(writing ? stream_seconds : HUGE_VAL);
     if (writing)
       stream.write(std::exchange(unsent, {}), nullptr, held([this](const Result<void>&) { send_streamed(); }));
   }
@@ -209,6 +225,7 @@ struct Connection : std::enable_shared_from_this<Connection> {
   std::optional<unsigned> uid;
   size_t largest_body = 0;
   size_t reserved = 0;
+  double answer_seconds = 0;
   double deadline = os::Clock::real_uptime() + request_seconds;
   bool known = false;
   bool keep_alive = false;
@@ -250,8 +267,8 @@ void Reply::hang_up() const {
 
 // Clients that do not read would each keep a page of their own alive.
 void HttpServer::State::limit_pages(const std::shared_ptr<const std::string>& page) {
-  if (page->size() <= largest_head || (!pages.empty() && pages.back().lock() == page)) return;
-  std::erase_if(pages, [](const auto& old) { return old.expired(); });
+  if (page->size() <= largest_head) return;
+  std::erase_if(pages, [&](const auto& old) { return old.expired() || old.lock() == page; });
   pages.emplace_back(page);
   if (pages.size() <= service.most_pages_in_flight) return;
   const auto oldest = pages.front().lock();

@@ -20,7 +20,8 @@ struct Request {
   std::string_view path;  // The target without its query.
   std::string_view authorization;
   std::string_view body;
-  std::optional<unsigned> uid;  // The peer's, on a Unix socket.
+  std::optional<unsigned> uid;                                    // The peer's, on a Unix socket.
+  std::function<std::string_view(std::string_view name)> header;  // Empty if it has none of that name.
 };
 
 struct Response {
@@ -73,6 +74,7 @@ class HttpServer {
     size_t largest_body = 4096;
     bool known = false;  // It is no stranger, so its connection is never dropped for another.
     std::optional<Response> refusal;
+    double answer_seconds = 60;  // How long the service may take.
   };
 
   struct Service {

@@ -24,9 +24,9 @@ clusters = ["east"]
 
 class Access(Case):
     def routes(self):
-        """The method and a path below /api/v1 of each. The path names nothing that exists."""
+        """The method and a path below /api/v1 of each that needs a token. The path names nothing that exists."""
         return [(each["method"], re.sub(r"\{\w+\}", "404", each["path"].removeprefix("/api/v1")))
-                for each in self.hub.get("")["routes"]]
+                for each in self.hub.get("")["routes"] if each["role"] != "anyone"]
 
     def revoke(self, token):
         done = self.hub.run("token", "revoke", token, "--data-dir", self.hub.data)
@@ -50,6 +50,8 @@ class Tokens(Access):
         wrong = [None, "Bearer", "Bearer gv_" + "0" * 48, f"Bearer {self.hub.admin[:-1]}", self.hub.admin,
                  f"Basic {basic}", f"Bearer {hashlib.sha256(self.hub.admin.encode()).hexdigest()}",
                  f"Bearer {self.node('gpu-01').credential[:-1]}"]
+        self.assertEqual([(each["method"], each["path"]) for each in self.hub.get("")["routes"]
+                          if each["role"] == "anyone"], [("POST", "/api/v1/session"), ("DELETE", "/api/v1/session")])
         for method, path in [*self.routes(), ("GET", "/nothing"), ("PUT", "/fleet")]:
             for header in wrong:
                 headers = {"Authorization": header} if header else {}
@@ -58,23 +60,10 @@ class Tokens(Access):
                                  (401, 'Bearer realm="gpuvigil"'), (method, path, header))
         self.assert_refused(self.hub.call("GET", "/fleet", token=""), 401, "gpuvigil token create")
 
-    def test_pages_take_a_token_as_the_password_and_the_open_ones_name_no_node(self):
-        pages = ["/status", self.opened(self.node("gpu-01"))]
-        basic = {"Authorization": "Basic " + base64.b64encode(f"me:{self.hub.token('viewer')}".encode()).decode()}
-        for page in pages:
-            answer = request(self.hub, "GET", page)
-            self.assertEqual((answer.status, answer.getheader("WWW-Authenticate")), (401, 'Basic realm="gpuvigil"'))
-            self.assertEqual(request(self.hub, "GET", page, token=self.join_tokens["default"]).status, 403)
-            self.assertIn(b"gpu-01", request(self.hub, "GET", page, headers=basic).content)
-        for page in ("/", "/health"):
-            answer = request(self.hub, "GET", page)
-            self.assertEqual(answer.status, 200)
-            self.assertNotIn(b"gpu-01", answer.content)
-
     def test_each_role_has_its_routes_and_no_other(self):
         routes = self.routes()
         agents = {("POST", "/agent/join"), ("POST", "/agent/report")}
-        reading = {route for route in routes if route[0] == "GET"} - {("GET", "/audit")}
+        reading = {route for route in routes if route[0] == "GET"} - {("GET", "/audit")} | {("POST", "/check")}
         allowed = {"admin": (self.hub.admin, set(routes) - agents),
                    "viewer": (self.hub.token("viewer"), reading),
                    "project": (self.hub.token("viewer", "--project", "physics"), reading - {("GET", "/hub")}),
@@ -242,7 +231,7 @@ class Projects(Access):
         self.assertEqual([self.hub.get(f"/{name}", token=self.viewer)["total"] for name in ("nodes", "gpus")], [1, 2])
         self.assertEqual(self.hub.get(self.own, token=self.viewer)["evidence"][0]["text"], "Xid 79")
 
-    def test_no_answer_or_page_names_another_project(self):
+    def test_no_answer_names_another_project(self):
         self.open_findings()
         self.workloads(5)
         paths = ["/fleet", "/nodes", "/nodes/default/mixed", "/gpus", "/workloads?state=all", "/findings?state=all",
@@ -250,10 +239,6 @@ class Projects(Access):
                  *(route + self.mixed.uuid(gpu) for route in ("/gpus/", "/history?gpu=") for gpu in (0, 1))]
         for path in paths:
             self.assert_discreet(self.hub.get(path, token=self.viewer))
-        for page in ("/status", self.own, self.shared):
-            text = request(self.hub, "GET", page, token=self.viewer).content
-            self.assertIn(b"mixed", text)
-            self.assert_discreet(text)
         self.assertIn("secret-note", str(self.hub.get(self.shared)))
 
     def test_what_is_anothers_does_not_exist(self):
@@ -263,7 +248,6 @@ class Projects(Access):
                      *(route + uuid for route in ("/gpus/", "/history?gpu=") for uuid in self.hidden)]:
             self.assertEqual(self.hub.call("GET", path)[0], 200, path)
             self.assert_refused(self.hub.call("GET", path, token=self.viewer), 404, "there is no")
-        self.assertEqual(request(self.hub, "GET", self.others[0], token=self.viewer).status, 404)
 
     def test_a_filter_does_not_tell_whom_it_shares_with(self):
         self.open_findings()

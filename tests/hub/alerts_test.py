@@ -1,12 +1,9 @@
 """Notices from a real hub, of faults in simulated nodes, as receivers on loopback get them."""
 
-import base64
 import json
 import signal
 import socket
 import unittest
-import urllib.error
-import urllib.request
 
 from fleet import BRISK, Hub
 from loopback import Receiver, certify, route
@@ -63,15 +60,14 @@ class Case(unittest.TestCase):
         target = len(self.hook.taken("heartbeat")) + count
         self.hub.until(lambda: len(self.hook.taken("heartbeat")) >= target, "more heartbeats")
 
-    def open_link(self, link, token=None):
-        """The status and the page, as a browser gets them."""
-        headers = {"Authorization": "Basic " + base64.b64encode(f"me:{token}".encode()).decode()} if token else {}
-        try:
-            with DIRECT.open(urllib.request.Request(link, headers=headers), timeout=60) as answer:
-                return answer.status, answer.read().decode()
-        except urllib.error.HTTPError as error:
-            with error:
-                return error.code, error.headers["WWW-Authenticate"]
+    def open_page(self, link):
+        with DIRECT.open(link, timeout=60) as answer:
+            self.assertIn(b"/assets/app.js", answer.read())
+
+    def open_link(self, link):
+        """The finding that the page at this address asks the hub for."""
+        self.open_page(link)
+        return self.hub.get(link.removeprefix(self.hub.url))
 
 
 class Forms(Case):
@@ -92,10 +88,7 @@ class Forms(Case):
         self.assertEqual(notice["firing"]["workload_names"], [f"job {job['job']} ({job['user']})"])
 
         self.assertEqual({notice["link"], alert["link"]}, {f"{self.hub.url}/findings/{alert['id']}"})
-        self.assertEqual(self.open_link(notice["link"]), (401, 'Basic realm="gpuvigil"'))
-        status, page = self.open_link(notice["link"], self.hub.token("viewer"))
-        self.assertEqual(status, 200)
-        self.assertIn("GPU has fallen off the bus", page)
+        self.assertIn("GPU has fallen off the bus", self.open_link(notice["link"])["evidence"][0]["text"])
 
         self.hub.inject("sim-001", "repair")
         self.expect("firing 79 sim-001", "resolved 79 sim-001")
@@ -103,7 +96,7 @@ class Forms(Case):
         self.assertEqual(ended["id"], alert["id"])
         self.assertRegex(ended["resolved_because"], "boot")
         self.assertGreaterEqual(ended["resolved"], ended["opened"])
-        self.assertEqual(self.open_link(ended["link"], self.hub.admin)[0], 200)
+        self.assertFalse(self.open_link(ended["link"])["active"])
 
     def test_slack_gets_the_same_as_blocks_with_a_link_to_the_public_url(self):
         self.start(route("hook", self.hook, kind="slack"), settings=BRISK + 'public_url = "https://gpus.test/"\n')
@@ -129,7 +122,8 @@ class Forms(Case):
         self.expect(" ".join(["firing 79", *(f"sim-{number:03}" for number in range(1, 101))]))
         (notice,) = self.hook.taken()
         self.assertEqual([notice["firing"][key] for key in ("count", "nodes", "gpus")], [100, 100, 100])
-        self.assertEqual(self.open_link(notice["link"])[0], 200)
+        self.assertRegex(notice["link"], f"^{self.hub.url}/")
+        self.open_page(notice["link"])
         (message,) = self.hub.until(slack.taken, "a message")
         self.assertIn("100 nodes, 100 GPUs", message["text"])
 

@@ -43,6 +43,8 @@ def parts_of(schema, name=None):
 
 def filled_members(value, schema):
     """Yields "Schema.member" for each that holds something. One that no schema declares fails."""
+    if schema is True:
+        return
     parts = list(parts_of(schema))
     if isinstance(value, list):
         for item in value:
@@ -68,7 +70,7 @@ class OpenApi(Case):
         jsonschema.Draft202012Validator(whole, format_checker=FORMATS).validate(value)
         self.filled.update(filled_members(value, schema))
 
-    def call(self, name, *arguments, body=None, token=None, status=200, **query):
+    def call(self, name, /, *arguments, body=None, token=None, status=200, **query):
         """An operation, whose request if it is to succeed, and whose answer, must be as the file says."""
         method, path, operation = OPERATIONS[name]
         if isinstance(body, dict):
@@ -121,7 +123,7 @@ class OpenApi(Case):
                 for value in good + bad:
                     self.call(name, status=200 if value in good else 400, **{each["name"]: value})
                     tried.add(each["name"])
-        self.assertEqual(tried, {"state", "limit"})
+        self.assertEqual(tried, {"state", "limit", "field"})
 
     def test_each_operation_refuses_as_described(self):
         self.start()
@@ -129,8 +131,9 @@ class OpenApi(Case):
         for name, (_, path, operation) in OPERATIONS.items():
             with self.subTest(name):
                 role, arguments = operation["x-role"], ["404"] * path.count("{")
-                self.call(name, *arguments, token="", status=401)
-                self.call(name, *arguments, token=tokens["node" if role == "join" else "join"], status=403)
+                if role != "anyone":
+                    self.call(name, *arguments, token="", status=401)
+                    self.call(name, *arguments, token=tokens["node" if role == "join" else "join"], status=403)
                 self.call(name, *arguments, token=tokens.get(role), status=400, colour="red")
                 if arguments:
                     self.call(name, *arguments, body={"seconds": 1} if name == "silence" else None, status=404)
@@ -189,9 +192,14 @@ class OpenApi(Case):
         for mark, body in {"acknowledge": {"comment": "seen"}, "silence": {"seconds": 60.5}, "clear": None}.items():
             self.call(mark, finding, body=body)
             self.call(f"un{mark}", finding, body={"comment": "not after all"})
-        for token in (self.hub.admin, self.hub.token("viewer", "--project", "physics")):
+        for token in (self.hub.admin, self.hub.token("viewer", "--project", "physics", "--name", "ada")):
             self.call("getFleet", token=token)
             self.call("getHistory", token=token, gpu=node.uuid(0))
+            self.call("signIn", token="", body={"token": token})
+            self.call("getSession", token=token)
+            self.call("getMap", token=token, field="power_watts")
+            for text in ("gpu", "17", "train", "ada"):
+                self.call("search", token=token, q=text)
             self.call("listNodes", token=token, limit=1)
             for each in self.call("listNodes", token=token)["nodes"]:
                 self.call("getNode", each["cluster"], each["name"], token=token)
@@ -205,7 +213,8 @@ class OpenApi(Case):
         self.call("getGpu", removed)
         self.call("getFinding", 404, status=404)
         self.assertEqual([each["delivered"] for each in self.call("testAlerts")["routes"]], [True, False])
-        for name in ("listRoutes", "getOpenApi", "getHub", "listAudit"):
+        self.call("signIn", body={"code": "0"}, status=401)
+        for name in ("listRoutes", "getOpenApi", "getHub", "listAudit", "getMap", "signOut"):
             self.call(name)
         self.call("forgetNode", "default", "gpu-01")
 
@@ -219,8 +228,8 @@ class OpenApi(Case):
         self.assertEqual(self.done | {"streamEvents"}, set(OPERATIONS))
         declared = {f"{name}.{member}" for name, schema in DOCUMENT["components"]["schemas"].items()
                     for member in schema.get("properties", {})}
-        # A node has a problem only where a scrape or the disk fails.
-        self.assertEqual(declared - self.filled, {"Node.problem"})
+        # A node has a problem only where a scrape or the disk fails, and only `gpuvigil up` makes a code.
+        self.assertEqual(declared - self.filled, {"Node.problem", "SignIn.code"})
 
 
 if __name__ == "__main__":
