@@ -1,12 +1,15 @@
 #include "os/spawn.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -17,12 +20,22 @@ namespace gpuvigil::os {
 namespace {
 
 Result<pid_t> start_program(const char* program, std::vector<std::string> arguments,
-                            const posix_spawn_file_actions_t& actions, const posix_spawnattr_t* attributes) {
+                            const posix_spawn_file_actions_t& actions, const posix_spawnattr_t* attributes,
+                            std::vector<std::string> changes = {}) {
   std::vector<char*> pointers;
   for (std::string& argument : arguments) pointers.push_back(argument.data());
   pointers.push_back(nullptr);
+  const auto name_of = [](std::string_view variable) { return variable.substr(0, variable.find('=')); };
+  std::vector<char*> environment;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    if (std::ranges::count(changes, name_of(*variable), name_of) == 0) environment.push_back(*variable);
+  }
+  for (std::string& change : changes) {
+    if (change.contains('=')) environment.push_back(change.data());
+  }
+  environment.push_back(nullptr);
   pid_t pid = 0;
-  errno = posix_spawnp(&pid, program, &actions, attributes, pointers.data(), environ);
+  errno = posix_spawnp(&pid, program, &actions, attributes, pointers.data(), environment.data());
   if (errno != 0) return fail("cannot run " + arguments.front() + ": " + last_error());
   return pid;
 }
@@ -35,23 +48,58 @@ int wait_for_exit(pid_t pid) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
-// `ours` becomes each of `targets`. The other standard descriptors are /dev/null, and all else is closed.
-Result<pid_t> spawn(const char* program, std::vector<std::string> arguments, int ours,
-                    std::initializer_list<int> targets) {
+// `given` has what becomes each of its first descriptors, or -1 for /dev/null. All else is closed.
+Result<pid_t> spawn(const char* program, std::vector<std::string> arguments,
+                    const std::array<int, parent_socket + 1>& given, std::vector<std::string> environment = {}) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ours, parent_socket);
-  for (int fd = 0; fd < parent_socket; ++fd) posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-  for (const int target : targets) posix_spawn_file_actions_adddup2(&actions, parent_socket, target);
+  // One of ours may have a number that another is to get, so each goes by way of a higher one.
+  const int above = std::max(std::ranges::max(given), parent_socket) + 1;
+  for (int fd = 0; fd <= parent_socket; ++fd) {
+    if (given.at(fd) >= 0) posix_spawn_file_actions_adddup2(&actions, given.at(fd), above + fd);
+  }
+  for (int fd = 0; fd <= parent_socket; ++fd) {
+    if (given.at(fd) >= 0) posix_spawn_file_actions_adddup2(&actions, above + fd, fd);
+    if (given.at(fd) < 0) posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+  }
   posix_spawn_file_actions_addclosefrom_np(&actions, parent_socket + 1);
   // In a group of its own, it is spared the terminal's Ctrl-C, and we decide when it ends.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  auto result = start_program(program, std::move(arguments), actions, &attributes);
+  auto result = start_program(program, std::move(arguments), actions, &attributes, std::move(environment));
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   return result;
+}
+
+struct Pipe {
+  Fd ours;
+  Fd theirs;
+};
+
+Result<Pipe> make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return fail("cannot make a pipe: " + last_error());
+  return Pipe{Fd(ends[0]), Fd(ends[1])};
+}
+
+// A file in memory, so that a program which does not read it neither blocks us nor breaks a pipe.
+Result<Fd> make_input(std::string_view bytes) {
+  if (bytes.empty()) return Fd();
+  Fd file(memfd_create("input", MFD_CLOEXEC));
+  if (!file || !write_all(file.get(), bytes) || lseek(file.get(), 0, SEEK_SET) != 0)
+    return fail("cannot hold a program's input: " + last_error());
+  return file;
+}
+
+// Keeps up to `most` bytes in all. At the pipe's end, it is no longer waited for.
+void take_ready(pollfd& pipe, std::string& text, size_t most) {
+  if (pipe.revents == 0) return;
+  std::array<char, 65536> buffer;
+  const ssize_t size = read(pipe.fd, buffer.data(), buffer.size());
+  if (size > 0) text.append(buffer.data(), std::min(static_cast<size_t>(size), most - text.size()));
+  if (size == 0) pipe.fd = -1;
 }
 
 }  // namespace
@@ -63,7 +111,7 @@ Result<Spawned> Spawned::start(const char* argument) {
   Fd ours(ends[0]);
   const Fd theirs(ends[1]);
   // This link leads to the running version even after an upgrade has replaced the file.
-  const auto pid = spawn("/proc/self/exe", {"gpuvigil", argument}, theirs.get(), {});
+  const auto pid = spawn("/proc/self/exe", {"gpuvigil", argument}, {-1, -1, -1, theirs.get()});
   if (!pid) return std::unexpected(pid.error());
   return Spawned(*pid, std::move(ours));
 }
@@ -90,26 +138,38 @@ bool receive_some(int socket, std::string& bytes) {
   return size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));
 }
 
-Result<CommandOutput> run_command(std::vector<std::string> arguments, double seconds) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return fail("cannot make a pipe: " + last_error());
-  const Fd output(ends[0]);
+Result<CommandOutput> run_command(std::vector<std::string> arguments, double seconds, const CommandOptions& options) {
+  const auto input = make_input(options.input);
+  if (!input) return std::unexpected(input.error());
+  const auto side_input = make_input(options.side_input);
+  if (!side_input) return std::unexpected(side_input.error());
+  auto output = make_pipe();
+  if (!output) return std::unexpected(output.error());
+  auto errors = options.errors_apart ? make_pipe() : Pipe();
+  if (!errors) return std::unexpected(errors.error());
   const std::string program = arguments.front();
-  const auto pid = spawn(program.c_str(), std::move(arguments), Fd(ends[1]).get(), {STDOUT_FILENO, STDERR_FILENO});
+  const int their_errors = (options.errors_apart ? errors : output)->theirs.get();
+  const auto pid = spawn(program.c_str(), std::move(arguments),
+                         {input->get(), output->theirs.get(), their_errors, side_input->get()}, options.environment);
   if (!pid) return std::unexpected(pid.error());
+  output->theirs = Fd();
+  errors->theirs = Fd();
+
   CommandOutput result;
   const double deadline = Clock::real_uptime() + seconds;
-  std::array<char, 4096> buffer{};
-  ssize_t size = -1;
-  while (size != 0 && result.text.size() < size_t{1} << 20U && Clock::real_uptime() < deadline) {
-    pollfd waiting{.fd = output.get(), .events = POLLIN};
-    if (poll(&waiting, 1, 100) <= 0) continue;
-    size = read(output.get(), buffer.data(), buffer.size());
-    if (size > 0) result.text.append(buffer.data(), static_cast<size_t>(size));
+  std::array<pollfd, 2> pipes{{{output->ours.get(), POLLIN, 0}, {errors->ours.get(), POLLIN, 0}}};
+  const auto open = [&] { return pipes[0].fd >= 0 || pipes[1].fd >= 0; };
+  while (open() && result.text.size() <= options.most_output && Clock::real_uptime() < deadline &&
+         !options.stop.stop_requested()) {
+    if (poll(pipes.data(), pipes.size(), 100) <= 0) continue;
+    take_ready(pipes[0], result.text, options.most_output + 1);
+    take_ready(pipes[1], result.errors, 65536);
   }
-  if (size != 0) ::kill(-*pid, SIGKILL);
+  if (open()) ::kill(-*pid, SIGKILL);
   result.status = wait_for_exit(*pid);
-  if (size != 0) return fail(program + " did not finish in time");
+  if (result.text.size() > options.most_output)
+    return fail(fmt::format("{} wrote more than the {} KiB that are read of it", program, options.most_output / 1024));
+  if (open()) return fail(program + (options.stop.stop_requested() ? " was stopped" : " did not finish in time"));
   return result;
 }
 

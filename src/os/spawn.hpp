@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -43,13 +44,26 @@ class Spawned {
 // Adds what has arrived, up to 64 KiB, without waiting. False once the peer has gone.
 bool receive_some(int socket, std::string& bytes);
 
+inline constexpr const char* side_input_path = "/proc/self/fd/3";
+
+struct CommandOptions {
+  std::string_view input;                 // All of standard input.
+  size_t most_output = size_t{1} << 20U;  // In bytes. A program that writes more is killed.
+  bool errors_apart = false;
+  std::vector<std::string> environment;  // As NAME=VALUE, over our own. NAME alone takes that variable away.
+  std::string_view side_input;           // Unless it is empty, the program can open it as `side_input_path`.
+  std::stop_token stop;                  // A request kills the program.
+};
+
 struct CommandOutput {
-  int status = 0;
-  std::string text;  // Standard output and error, up to 1 MiB.
+  int status = 0;      // -1 if a signal ended it.
+  std::string text;    // Standard output, and standard error unless that is kept apart.
+  std::string errors;  // Its first 64 KiB, where it is.
 };
 
 // Runs a program from the PATH, with no shell. It is killed if it takes longer than `seconds`.
-Result<CommandOutput> run_command(std::vector<std::string> arguments, double seconds);
+Result<CommandOutput> run_command(std::vector<std::string> arguments, double seconds,
+                                  const CommandOptions& options = {});
 
 // The same on our own terminal, for as long as it takes, with its output on standard error. Gives its exit status.
 Result<int> run_in_foreground(std::vector<std::string> arguments);

@@ -1,13 +1,31 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
+
+#include "net/url.hpp"
 
 namespace gpuvigil::scheduler {
 
-// [[slurm]] or [[kubernetes]] in the configuration.
+// [[slurm]] or [[kubernetes]] in the configuration. docs/schedulers.md gives each member's meaning.
 struct Source {
-  std::string cluster = "default";
+  enum class Kind : uint8_t { slurm, kubernetes };
 
+  Kind kind{};
+  std::string cluster = "default";
+  double period_seconds = 30;
+  double stale_seconds = 300;
+
+  std::string programs;
+  std::string slurm_conf;
+  bool nvml_order = false;
+
+  std::optional<net::Url> url;
+  std::string token_file;
+  std::string ca_file;
+
+  const char* scheduler() const { return kind == Kind::slurm ? "Slurm" : "Kubernetes"; }
   bool operator==(const Source&) const = default;
 };
 

@@ -15,6 +15,7 @@ struct Allocation {
   Workload workload;
   std::vector<unsigned> indexes;           // Slurm's numbers of the GPUs. Kubernetes does not say which.
   std::map<std::string, unsigned> counts;  // By MIG profile, and under "" the whole GPUs.
+  unsigned shares = 0;                     // Shards, MPS and time slices, which are not in `counts`.
 
   bool operator==(const Allocation&) const = default;
 };
@@ -28,11 +29,20 @@ struct NodeView {
   std::string reason;
   std::optional<unsigned> gpus;  // Whole, physical ones. None where the scheduler's count is of shares or slices.
   std::vector<Allocation> allocations;
+  std::map<std::string, unsigned> offered;  // All that it can hand out, as in Allocation::counts.
+  // At most so many GPUs and instances are handed out, also to jobs that the hub may not see. None if that is not
+  // known, or if it hands out none at all.
+  std::optional<unsigned> held;
+  bool may_be_shares = false;  // Nothing rules out that `gpus` counts each GPU several times.
+  bool nvml_order = false;     // The operator vouches that Slurm numbers the GPUs as NVML does.
 
   bool operator==(const NodeView&) const = default;
 };
 
 // Completes the workloads that the node itself names, and gives it those that it does not where their GPUs are certain.
 void attribute(const NodeView& view, Observation& node);
+
+// The MIG profile that a scheduler's name for a kind of GPU ends in: "1g.10gb" of "nvidia_a100_1g.10gb". Else empty.
+std::string profile_in(std::string_view name);
 
 }  // namespace gpuvigil::scheduler
