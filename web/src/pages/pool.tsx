@@ -1,0 +1,55 @@
+import { useApi } from "../api/hooks";
+import type { Pool } from "../api/types";
+import { shortModel } from "../lib/format";
+import { links } from "../lib/links";
+import { Tags } from "../parts/badges";
+import { EditButton } from "../parts/editor";
+import { Notice, Outdated, Page, WaitingPage } from "../parts/page";
+import { t } from "../texts";
+import { Allocation } from "./pool_allocation";
+import { Monitoring } from "./pool_monitoring";
+
+export function PoolPage({ name, tab }: { name: string; tab: "allocation" | "monitoring" }) {
+  const own = links.pool(name);
+  const loaded = useApi<Pool>(own);
+  const pool = loaded.data;
+  if (!pool) return <WaitingPage title={name} on={loaded} />;
+  const about = [
+    t("count.nodes", { n: pool.nodes }),
+    t("count.gpus", { n: pool.gpus }),
+    t("pool.created", { date: pool.created }),
+  ];
+  return (
+    <Page
+      title={name}
+      trail={
+        pool.project
+          ? [
+              [t("nav.projects"), "/projects"],
+              [pool.project, links.project(pool.project)],
+            ]
+          : [[t("nav.pools"), "/pools"]]
+      }
+      badges={<Tags items={pool.profiles.map((each) => shortModel(each.profile))} />}
+      about={about.join(" · ")}
+      actions={<EditButton href={own} source={pool.source} />}
+    >
+      <nav class="tabs" aria-label={t("pool.tabs")}>
+        <a href={own} aria-current={tab === "allocation" ? "page" : undefined}>
+          {t("pool.allocation")}
+        </a>
+        <a href={`${own}/monitoring`} aria-current={tab === "monitoring" ? "page" : undefined}>
+          {t("pool.monitoring")}
+        </a>
+      </nav>
+      <Outdated of={loaded} />
+      {pool.problems.map((problem) => (
+        <Notice key={problem} tone="warning">
+          {problem}
+        </Notice>
+      ))}
+      {pool.foreign > 0 && <Notice tone="warning">{t("pool.foreign", { n: pool.foreign })}</Notice>}
+      {tab === "allocation" ? <Allocation pool={pool} /> : <Monitoring pool={pool} />}
+    </Page>
+  );
+}
