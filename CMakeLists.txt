@@ -45,11 +45,12 @@ folder(alerts net os report)
 folder(uplink engine net os wire BOOST_JSON)
 folder(store os sqlite wire BOOST_JSON)
 folder(auth os store CRYPTO)
-folder(config alerts auth health net os scheduler slurm telemetry)
+folder(pools scheduler slurm)
+folder(config alerts auth health net os pools scheduler slurm telemetry)
 folder(prometheus engine formats net os report)
 folder(recording config engine health os wire)
 folder(agent config engine host kubernetes net nvml os prometheus recording slurm uplink wire)
-folder(hub alerts auth config engine formats health host kubernetes net os report scheduler slurm sqlite store
+folder(hub alerts auth config engine formats health host kubernetes net os pools report scheduler slurm sqlite store
        telemetry uplink wire RE2 YAML)
 folder(sim engine formats health host net os slurm uplink)
 folder(cli agent alerts auth config engine health host hub ingest kubernetes net nvml os prometheus recording report sim

@@ -15,6 +15,7 @@ from servers import Hub, Server, VictoriaMetrics
 LARGE, SMALL = 12_500, 1_250
 BLOCK_SECONDS = 300
 MOST_MS = 100
+POOL = "default-h100-80gb-hbm3"
 
 
 @dataclass
@@ -67,7 +68,9 @@ def queries(hub: Hub) -> bool:
     paths = ["/fleet", "/nodes", "/nodes?limit=1000", "/nodes?status=critical,warning,unknown",
              "/nodes?node=sim-%5B06001-06512%5D", "/nodes/default/sim-06001", "/gpus", "/gpus?limit=1000",
              "/gpus?status=critical", "/gpus?model=h100", f"/gpus?job={job}", f"/gpus/{gpu}", "/workloads",
-             "/workloads?account=physics", "/findings", "/findings?state=all&limit=1000", f"/history?gpu={gpu}"]
+             "/workloads?account=physics", "/findings", "/findings?state=all&limit=1000", f"/history?gpu={gpu}",
+             "/map?field=power_watts", "/search?q=sim-0600", "/pools", f"/pools/{POOL}/nodes",
+             f"/pools/{POOL}/slots?sort=-power_watts"]
     times: dict[str, list[float]] = {path: [] for path in paths}
     with hub.connected() as connection:
         for path in paths * 200:
@@ -106,6 +109,22 @@ def line_to_hub(hub: Hub) -> bool:
     return p99(delays) < MOST_MS
 
 
+def all_return(hub: Hub) -> bool:
+    """In a minute every node has reached its longest wait, and has summaries to send."""
+    hub.process.terminate()
+    hub.process.wait()
+    time.sleep(60)
+    start = time.monotonic()
+    hub.start()
+    while hub.get("/fleet")["nodes_by_status"]["unknown"] > 1 and time.monotonic() - start < 300:
+        time.sleep(0.5)
+    seconds = time.monotonic() - start
+    silences = len(hub.get("/findings?rule=node-silent&state=all&node=sim-%5B00001-12500%5D")["findings"])
+    print(f"  After a minute away, all are back within {seconds:.0f} s, with {silences} false silences and "
+          f"{hub.peak_mib():.0f} MiB")
+    return silences == 0
+
+
 def fleet(scratch: Path, tls: bool = False) -> bool:
     """Two hubs side by side, with the default settings."""
     most_mib = 1536 if tls else 1024
@@ -120,7 +139,7 @@ def fleet(scratch: Path, tls: bool = False) -> bool:
               f"{more.cores / less.cores:.1f} and {more.mib / less.mib:.1f} times that (at most {LARGE // SMALL})")
         met += [kept_up(large, LARGE), queries(large), line_to_hub(large)]
         print(f"  Peak memory after those: {large.peak_mib():.0f} MiB")
-        met += [more.cores <= 0.5, large.peak_mib() <= most_mib]
+        met += [more.cores <= 0.5, large.peak_mib() <= most_mib, all_return(large), large.peak_mib() <= most_mib]
     return all(met) and max(more.cores / less.cores, more.mib / less.mib) <= LARGE / SMALL
 
 

@@ -47,16 +47,20 @@ class Hub(Server):
         self.stack, self.folder, self.data = stack, folder, folder / "data"
         self.certificate = str(folder / "hub.crt") if tls else None
         (folder / "hub.toml").write_text(config)
-        command = [PROGRAM, "hub", "--listen", "127.0.0.1:0", "--data-dir", str(self.data),
-                   "--config", str(folder / "hub.toml")]
+        self.command = [PROGRAM, "hub", "--data-dir", str(self.data), "--config", str(folder / "hub.toml")]
         if self.certificate:
             key = str(folder / "hub.key")
             subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=hub", "-addext",
                             "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", self.certificate],
                            check=True, capture_output=True)
-            command += ["--tls-cert", self.certificate, "--tls-key", key]
+            self.command += ["--tls-cert", self.certificate, "--tls-key", key]
         self.admin = self.token("admin")
-        super().__init__(stack, folder / "hub.log", command, {})
+        self.port = 0
+        self.start()
+
+    def start(self) -> None:
+        """On a free port, and from then on the same one."""
+        super().__init__(self.stack, self.folder / "hub.log", [*self.command, "--listen", f"127.0.0.1:{self.port}"], {})
         found = self.until_logged(r"listens on (\S+:(\d+)),")
         self.url, self.port = found[1], int(found[2])
 

@@ -6,11 +6,18 @@
 
 namespace gpuvigil::auth {
 
+bool Project::owns(const std::string& cluster, const Workload& workload) const {
+  const bool pod = workload.kind == Workload::Kind::pod;
+  return std::ranges::count(pod ? namespaces : accounts, pod ? workload.name_space : workload.account) > 0 &&
+         (clusters.empty() || std::ranges::count(clusters, cluster) > 0);
+}
+
 Scope::Scope(const std::vector<std::string>& names, const Projects& projects) {
   if (names.empty()) return;
   owners_.emplace();
   for (const auto& [name, project] : projects) {
     if (std::ranges::count(names, name) == 0) continue;
+    projects_.insert(name);
     const auto add = [&](const std::string& owner, const std::vector<std::string>& clusters) {
       if (clusters.empty()) owners_->insert(owner);
       for (const std::string& cluster : clusters) owners_->insert(std::string(cluster).append("/").append(owner));
@@ -39,10 +46,19 @@ bool Scope::drop_others(const std::string& cluster, std::vector<Workload>& workl
 void Scope::redact(const std::string& cluster, Finding& finding) const {
   if (whole()) return;
   finding.processes.clear();
-  if (!drop_others(cluster, finding.workloads)) return;
+  for (const Workload& each : finding.workloads) {
+    const size_t named = finding.summary.find(label(each) + ',');
+    if (named != std::string::npos && !covers(cluster, each))
+      finding.summary.replace(named, label(each).size(), "another project");
+  }
+  if (!drop_others(cluster, finding.workloads) && !finding.workloads.empty()) return;
+  // What follows names a process and its user.
+  if (finding.rule == "busy-without-job")
+    finding.summary.resize(std::min(finding.summary.find(": "), finding.summary.size()));
   finding.evidence.clear();
   finding.steps.clear();
-  finding.notes = {"It concerns another project too, so its evidence is not shown."};
+  finding.notes = {finding.workloads.empty() ? "Its evidence could name another project, and is not shown."
+                                             : "It concerns another project too, so its evidence is not shown."};
 }
 
 void Scope::redact(const std::string& cluster, Gpu& gpu) const {

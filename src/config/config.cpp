@@ -87,9 +87,9 @@ Result<Config> parse(std::string_view toml, const std::string& source) {
       } else if (key == "ignore_pci") {
         config.ignore_pci = read_addresses(value);
       } else if (!read_hub_part(key, value, config.hub)) {
-        reject_key(
-            key, "",
-            "ignore_pci, [thresholds], [xid], [agent], [hub], [history], [[alerts]], [[scrape]], [projects.NAME]");
+        reject_key(key, "",
+                   "ignore_pci, [thresholds], [xid], [agent], [hub], [history], [[alerts]], [[scrape]], [[slurm]], "
+                   "[[kubernetes]], [projects.NAME], [pools.NAME]");
       }
     }
     return config;

@@ -136,6 +136,9 @@ bool read_hub_part(const toml::key& key, const toml::node& value, HubSettings& s
     read_history(table_of(key, value), settings.history);
   } else if (key == "slurm" || key == "kubernetes") {
     read_schedulers(key, value, settings.schedulers);
+  } else if (key == "pools") {
+    if (!value.is_table()) reject(key.source(), "write each pool as a table of its own: [pools.NAME]");
+    read_pools(*value.as_table(), settings.pools);
   } else if (key == "projects") {
     read_projects(table_of(key, value), settings.projects);
   } else {

@@ -5,6 +5,7 @@
 
 #include "alerts/settings.hpp"
 #include "auth/scope.hpp"
+#include "pools/definition.hpp"
 #include "scheduler/source.hpp"
 #include "telemetry/settings.hpp"
 
@@ -45,6 +46,7 @@ struct HubSettings {
   std::vector<ScrapeSource> scrape;
   std::vector<scheduler::Source> schedulers;
   auth::Projects projects;
+  std::vector<pools::Pool> pools;
 };
 
 }  // namespace gpuvigil::config

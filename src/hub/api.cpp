@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "hub/routes.hpp"
+#include "hub/routes_pools.hpp"
 
 namespace gpuvigil::hub {
 
@@ -14,6 +15,8 @@ extern const std::string_view openapi_text;
 namespace {
 
 using enum Audience;
+
+constexpr size_t largest_definition = size_t{64} << 10U;
 
 struct Route {
   std::string_view method;
@@ -49,7 +52,7 @@ constexpr std::array table{
     Route{"GET", "/api/v1/gpus", viewer, routes::gpus, "cluster node status model job limit after"},
     Route{"GET", "/api/v1/gpus/{uuid}", viewer, routes::gpu},
     Route{"GET", "/api/v1/workloads", viewer, routes::workloads,
-          "state cluster node gpu job user account namespace since limit after"},
+          "state cluster node gpu job user account namespace project since limit after"},
     Route{"GET", "/api/v1/workloads/{id}", viewer, routes::workload},
     Route{"GET", "/api/v1/findings", viewer, routes::findings,
           "state cluster node gpu job severity rule since limit after"},
@@ -60,11 +63,21 @@ constexpr std::array table{
     Route{"DELETE", "/api/v1/findings/{id}/silence", admin, routes::unsilence},
     Route{"POST", "/api/v1/findings/{id}/clear", admin, routes::clear},
     Route{"DELETE", "/api/v1/findings/{id}/clear", admin, routes::unclear},
-    Route{"GET", "/api/v1/history", viewer, routes::history, "gpu from to step fields"},
+    Route{"GET", "/api/v1/history", viewer, routes::history, "gpu instance from to step fields"},
     Route{"GET", "/api/v1/events", viewer, routes::events, "kind cluster node"},
     Route{"GET", "/api/v1/hub", fleet_viewer, describe_hub},
     Route{"GET", "/api/v1/audit", admin, routes::audit, "what since limit after"},
     Route{"POST", "/api/v1/alerts/test", admin, routes::test_alerts, "route"},
+    Route{"GET", "/api/v1/pools", viewer, routes::pools, "project"},
+    Route{"GET", "/api/v1/pools/{name}", viewer, routes::pool},
+    Route{"PUT", "/api/v1/pools/{name}", admin, routes::put_pool, "dry_run new", largest_definition},
+    Route{"DELETE", "/api/v1/pools/{name}", admin, routes::delete_pool},
+    Route{"GET", "/api/v1/pools/{name}/nodes", viewer, routes::pool_nodes, "limit after"},
+    Route{"GET", "/api/v1/pools/{name}/slots", viewer, routes::pool_slots, "q sort free limit after"},
+    Route{"GET", "/api/v1/projects", viewer, routes::projects},
+    Route{"GET", "/api/v1/projects/{name}", viewer, routes::project},
+    Route{"PUT", "/api/v1/projects/{name}", admin, routes::put_project, "new", largest_definition},
+    Route{"DELETE", "/api/v1/projects/{name}", admin, routes::delete_project},
     Route{"GET", "/api/v1/map", viewer, routes::map, "field cluster"},
     Route{"GET", "/api/v1/search", viewer, routes::search, "q limit"},
     Route{"GET", "/api/v1/session", viewer, routes::session},
@@ -167,8 +180,7 @@ net::HttpServer::Service make_service(Parts& hub, Gate& gate) {
         .largest_body = route.largest_body, .known = route.audience != anyone, .answer_seconds = route.answer_seconds};
   };
   // A token can be revoked while its request's body comes, so it is matched anew.
-  const auto answer = [&hub, &gate](const net::Request& request,
-                                                                                   const net::Reply& reply) {
+  const auto answer = [&hub, &gate](const net::Request& request, const net::Reply& reply) {
     auto found = match(request, gate);
     if (!found) return reply(std::move(found.error()));
     try {

@@ -108,6 +108,18 @@ std::string Call::uuid() const {
   return uuid;
 }
 
+bool Call::flag(std::string_view name) const {
+  const std::vector<int> given = choices(name, std::array<std::string_view, 2>{"false", "true"});
+  return !given.empty() && given.back() == 1;
+}
+
+std::string Call::project() const {
+  std::string name = text("project");
+  if (!name.empty() && !(hub.pools.projects().contains(name) && scope().has_project(name)))
+    throw Refusal{404, "there is no project " + name};
+  return name;
+}
+
 size_t Call::limit() const { return static_cast<size_t>(integer("limit", 1, highest_limit).value_or(usual_limit)); }
 
 int64_t Call::id(std::string_view what) const {

@@ -9,6 +9,7 @@
 #include "auth/tokens.hpp"
 #include "hub/events.hpp"
 #include "hub/intake.hpp"
+#include "hub/pools.hpp"
 #include "hub/views.hpp"
 #include "net/http_server.hpp"
 
@@ -26,6 +27,8 @@ struct Parts {
   telemetry::Archive& archive;
   std::function<std::vector<std::string>()> problems;  // The hub's own.
   std::function<json::object()> describe;
+  const health::Settings& rules;
+  Pools& pools;
 };
 
 // Either a token or a node.
@@ -59,6 +62,8 @@ struct Call {
   std::vector<int> choices(std::string_view name, std::span<const std::string_view> names) const;
   std::set<std::string> nodes() const;
   std::string uuid() const;
+  bool flag(std::string_view name) const;
+  std::string project() const;  // One that the caller may see.
   size_t limit() const;
 
   // The first argument, as the id of a `what`.
@@ -83,6 +88,26 @@ struct Call {
       }
     });
   }
+};
+
+// A page of a list that has no lasting order. Its cursor is the number of items before it.
+class OffsetPage {
+ public:
+  explicit OffsetPage(const Call& call)
+      : first_(static_cast<size_t>(call.integer("after", 0, INT32_MAX).value_or(0))), end_(first_ + call.limit()) {}
+
+  bool has(size_t place) const { return place >= first_ && place < end_; }
+  size_t end() const { return end_; }
+
+  json::object answer(std::string_view name, json::array items, size_t total) const {
+    json::object page{{"total", total}, {"next", report::text(total > end_ ? std::to_string(end_) : "")}};
+    page[name] = std::move(items);
+    return page;
+  }
+
+ private:
+  size_t first_;
+  size_t end_;
 };
 
 // A page of rows that were read with one more than the limit, to learn whether another follows.

@@ -19,13 +19,12 @@ bool Events::add(Listener listener, const json::object& greeting) {
   return true;
 }
 
-template <typename Subject, typename View>
-void Events::publish(std::string_view kind, bool Listener::* wanted, const Subject& subject, const std::string& node,
-                     View view) {
+template <typename Shown, typename View>
+void Events::publish(std::string_view kind, bool Listener::* wanted, const std::string& cluster,
+                     const std::string& node, Shown shown, View view) {
   std::string for_all;
   std::erase_if(listeners_, [&](const Listener& listener) {
-    if (!(listener.*wanted) || !shows(listener.scope, subject) ||
-        (!listener.cluster.empty() && listener.cluster != subject.cluster) ||
+    if (!(listener.*wanted) || !shown(listener.scope) || (!listener.cluster.empty() && listener.cluster != cluster) ||
         (!listener.nodes.empty() && !listener.nodes.contains(node)))
       return false;
     if (!listener.scope.whole()) return !listener.reply.stream(event(kind, view(listener.scope)));
@@ -34,14 +33,23 @@ void Events::publish(std::string_view kind, bool Listener::* wanted, const Subje
   });
 }
 
-void Events::publish(const store::StoredFinding& finding, double now) {
-  publish("finding", &Listener::findings, finding, finding.node,
-          [&](const auth::Scope& scope) { return finding_json(finding, scope, now); });
+void Events::publish(const store::StoredFinding& finding, const Node* node, double now) {
+  publish(
+      "finding", &Listener::findings, finding.cluster, finding.node,
+      [&](const auth::Scope& scope) { return shows(scope, finding, node); },
+      [&](const auth::Scope& scope) { return finding_json(finding, scope, now); });
 }
 
 void Events::publish(const Node& node) {
-  publish("node", &Listener::node_changes, node, node.name,
-          [&](const auth::Scope& scope) { return node_json(node, scope); });
+  publish(
+      "node", &Listener::node_changes, node.cluster, node.name,
+      [&](const auth::Scope& scope) { return shows(scope, node); },
+      [&](const auth::Scope& scope) { return node_json(node, scope); });
+}
+
+void Events::publish_pools() {
+  std::erase_if(listeners_,
+                [](const Listener& listener) { return listener.pools && !listener.reply.stream(event("pools", {})); });
 }
 
 void Events::tend(const std::function<std::optional<auth::Scope>(const std::string& token_hash)>& scope_of) {

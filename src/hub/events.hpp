@@ -20,6 +20,7 @@ class Events {
     std::set<std::string> nodes;  // None for all.
     bool findings = true;
     bool node_changes = true;
+    bool pools = true;
   };
 
   static constexpr size_t most_listeners = 256;
@@ -27,16 +28,17 @@ class Events {
   // False, with nothing sent, if there are too many.
   bool add(Listener listener, const json::object& greeting);
 
-  void publish(const store::StoredFinding& finding, double now);
+  void publish(const store::StoredFinding& finding, const Node* node, double now);
   void publish(const Node& node);
+  void publish_pools();
 
   // Ends the streams whose token has no scope any more, and keeps the others open. Call it every second.
   void tend(const std::function<std::optional<auth::Scope>(const std::string& token_hash)>& scope_of);
 
  private:
-  template <typename Subject, typename View>
-  void publish(std::string_view kind, bool Listener::* wanted, const Subject& subject, const std::string& node,
-               View view);
+  template <typename Shown, typename View>
+  void publish(std::string_view kind, bool Listener::* wanted, const std::string& cluster, const std::string& node,
+               Shown shown, View view);
 
   std::list<Listener> listeners_;
   unsigned tendings_ = 0;

@@ -6,8 +6,10 @@
 #include <string>
 #include <unordered_map>
 
+#include "health/settings.hpp"
 #include "hub/claims.hpp"
 #include "hub/node.hpp"
+#include "store/workloads.hpp"
 
 namespace gpuvigil::hub {
 
@@ -29,7 +31,8 @@ class Fleet {
   };
   using Nodes = std::map<Key, NodePtr, Order>;
 
-  Fleet(telemetry::Archive& archive, Hooks hooks) : archive_(archive), claims_(archive), hooks_(std::move(hooks)) {}
+  Fleet(telemetry::Archive& archive, const health::Settings& rules, Hooks hooks)
+      : archive_(archive), rules_(rules), claims_(archive), hooks_(std::move(hooks)) {}
 
   // Nodes can outlive it in handlers, and their tracks must not outlive the archive.
   ~Fleet() {
@@ -53,13 +56,16 @@ class Fleet {
   void forget(const NodePtr& node);
 
   // `observed` is the snapshot, unpacked.
-  void set_snapshot(Node& node, store::Snapshot snapshot, const Observation& observed, double uptime);
+  void set_snapshot(Node& node, store::Snapshot snapshot, Observation observed, double uptime);
 
   // Null when its scheduler no longer lists it. Its GPUs' workloads follow.
   void set_scheduled(Node& node, std::shared_ptr<const scheduler::NodeView> view, double uptime, double unix_time);
 
   // It has one for each of the node's GPUs. Only a `fresh` one gives their present readings.
-  void add_summary(Node& node, double unix_time, const std::vector<GpuSummary>& gpus, bool fresh);
+  void add_summary(Node& node, double unix_time, const NodeSummary& summary, bool fresh);
+
+  // What the workloads have held, by the fresh summaries since the last call.
+  std::map<store::WorkloadName, store::GpuTime> take_gpu_time() { return std::exchange(gpu_time_, {}); }
 
   // Takes over findings that the database has just changed.
   void apply(const std::vector<store::StoredFinding>& changed);
@@ -71,7 +77,12 @@ class Fleet {
   std::map<Node*, std::vector<Finding>> settle_claims(double unix_time);
 
  private:
+  void reshape(Node& node, Observation observed, double uptime);
+  void count_gpu_time(const Node& node, double seconds);
+
   telemetry::Archive& archive_;
+  const health::Settings& rules_;
+  std::map<store::WorkloadName, store::GpuTime> gpu_time_;
   Claims claims_;
   Hooks hooks_;
   Nodes nodes_;

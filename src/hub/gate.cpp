@@ -39,7 +39,9 @@ Granted<Caller> Gate::with_token(const std::string& hash) {
   if (!caller.token) return refuse(401, "the hub does not know this token");
   if (const std::string lapse = auth::lapse_of(*caller.token, hub_.clock.unix_time()); !lapse.empty())
     return refuse(401, "this token " + lapse);
-  caller.scope = auth::Scope(caller.token->projects, hub_.settings.projects);
+  caller.scope = auth::Scope(caller.token->projects, hub_.pools.projects());
+  // What it may see depends on which slots its pools have.
+  if (!caller.scope.whole()) hub_.pools.division();
   return caller;
 }
 

@@ -59,7 +59,7 @@ class RunningHub final : public Hub {
     if (auto configured = scraper_->configure(config_.hub.scrape, config_.health); !configured) return configured;
     parts_.emplace(
         loop_, clock_, config_.hub, *fleet_, *ledger_, *intake_, events_, *archive_, [this] { return problems(); },
-        [this] { return describe(); });
+        [this] { return describe(); }, config_.health, *pools_);
     gate_.emplace(*parts_);
     net::HttpServer::Service service = make_service(*parts_, *gate_);
     service.tls = *tls;
@@ -74,6 +74,8 @@ class RunningHub final : public Hub {
   }
 
   const std::string& url() const override { return url_; }
+
+  std::string sign_in_code(std::string token) override { return gate_->make_code(std::move(token)); }
 
   void stop() override {
     loop_.defer([this] {
@@ -133,15 +135,21 @@ class RunningHub final : public Hub {
   }
 
   Result<void> load() {
-    fleet_.emplace(*archive_, Fleet::Hooks{[this](const store::StoredFinding& finding) {
-                                             events_.publish(finding, clock_.unix_time());
-                                             notifier_->update(finding);
-                                           },
-                                           [this](const Node& node) { events_.publish(node); }});
+    fleet_.emplace(*archive_, config_.health,
+                   Fleet::Hooks{[this](const store::StoredFinding& finding) {
+                                  events_.publish(finding, fleet_->find(finding.node_id).get(), clock_.unix_time());
+                                  notifier_->update(finding);
+                                },
+                                [this](const Node& node) {
+                                  pools_->touch();
+                                  events_.publish(node);
+                                }});
     Result<void> routed;
     store::Database& database = ledger_->direct();
     const auto loaded = database.attempt([&] {
       fleet_->load(store::load_nodes(database), store::open_findings(database), clock_.uptime(), clock_.unix_time());
+      pools_.emplace(*fleet_, *ledger_, clock_, store::load_definitions(database), [this] { events_.publish_pools(); });
+      pools_->configure(config_.hub);
       notifier_.emplace(loop_, *ledger_, clock_, config_.hub.public_url, Notifier::load_told(database), options_.say);
       routed = notifier_->alerter().set_routes(config_.hub.alerts);
       notifier_->resume(*fleet_);
@@ -157,6 +165,7 @@ class RunningHub final : public Hub {
     const auto tls = tls_of(hub);
     if (!tls) return std::unexpected(tls.error());
     if (hub.tls_key.empty() != config_.hub.tls_key.empty()) return fail("turning TLS on or off needs a restart");
+    if (auto vetted = pools_->vet(hub); !vetted) return vetted;
     if (auto routed = notifier_->alerter().set_routes(hub.alerts); !routed) return routed;
     if (auto configured = scraper_->configure(hub.scrape, fresh.health); !configured) {
       (void)notifier_->alerter().set_routes(config_.hub.alerts);
@@ -173,6 +182,7 @@ class RunningHub final : public Hub {
     keep("most_connections", &config::HubSettings::most_connections);
     keep("[history]", &config::HubSettings::history);
     config_ = std::move(fresh);
+    pools_->configure(config_.hub);
     return {};
   }
 
@@ -262,6 +272,7 @@ class RunningHub final : public Hub {
   std::unique_ptr<Ledger> ledger_;
   Events events_;
   std::optional<Fleet> fleet_;
+  std::optional<Pools> pools_;
   std::optional<Notifier> notifier_;
   std::optional<Intake> intake_;
   std::optional<Upkeep> upkeep_;

@@ -25,6 +25,9 @@ class Hub {
   // "http://127.0.0.1:9470", with the port that it really has.
   virtual const std::string& url() const = 0;
 
+  // A code that signs a browser in with the token, once. Call it before serve().
+  virtual std::string sign_in_code(std::string token) = 0;
+
   // Until SIGTERM, SIGINT or stop(). It then writes what it holds.
   virtual void serve() = 0;
 

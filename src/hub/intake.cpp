@@ -87,7 +87,7 @@ Granted<void> Intake::admit(const Node& node, const HubReport& report) const {
   return {};
 }
 
-void Intake::take_state(Node& node, HubReport& report, const std::optional<Observation>& observed) {
+void Intake::take_state(Node& node, HubReport& report, std::optional<Observation> observed) {
   const double now = clock_.unix_time();
   if (node.run != report.run) node.earlier_run = std::exchange(node.run, report.run);
   node.sequence = report.sequence;
@@ -100,10 +100,11 @@ void Intake::take_state(Node& node, HubReport& report, const std::optional<Obser
   node.heard = clock_.uptime();
   node.contact = Node::Contact::live;
   if (observed)
-    fleet_.set_snapshot(node, {report.shape, report.version, now, std::move(report.snapshot)}, *observed, node.heard);
+    fleet_.set_snapshot(node, {report.shape, report.version, now, std::move(report.snapshot)}, std::move(*observed),
+                        node.heard);
   if (node.snapshot.shape != report.shape) return;
   for (const NodeSummary& summary : std::exchange(report.summaries, {}))
-    fleet_.add_summary(node, now - summary.ago, summary.gpus, summary.ago < settings_.silent_seconds);
+    fleet_.add_summary(node, now - summary.ago, summary, summary.ago < settings_.silent_seconds);
 }
 
 HubReply Intake::conclude(Node& node, const HubReport& report, bool tell) {
@@ -126,13 +127,18 @@ void Intake::take(const NodePtr& node, HubReport report, std::function<void(Gran
   }
   const bool reshaped = node->snapshot.shape != report.shape;
   const size_t gpus = observed ? observed->gpus.size() : node->gpus.size();
-  if ((observed || !reshaped) &&
-      std::ranges::any_of(report.summaries, [&](const NodeSummary& summary) { return summary.gpus.size() != gpus; }))
-    return done(refuse(400, "the report is malformed: a summary has another number of GPUs than the node"));
+  size_t instances = observed ? 0 : node->mig_instances;
+  for (size_t i = 0; observed && i < gpus; ++i) instances += observed->gpus[i].mig_instances.size();
+  const auto misfits = [&](const NodeSummary& summary) {
+    return summary.gpus.size() != gpus || (!summary.instances.empty() && summary.instances.size() != instances);
+  };
+  if ((observed || !reshaped) && std::ranges::any_of(report.summaries, misfits))
+    return done(
+        refuse(400, "the report is malformed: a summary has another number of GPUs or instances than the node"));
 
   ++reports_;
   const bool tell = reshaped || !node->live();
-  take_state(*node, report, observed);
+  take_state(*node, report, std::move(observed));
   const bool sweeps = report.caught_up && report.settled;
   if (report.findings.empty() && !(sweeps && has_more_open(*node, report.open)))
     return done(conclude(*node, report, tell));

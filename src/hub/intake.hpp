@@ -38,7 +38,7 @@ class Intake {
 
  private:
   Granted<void> admit(const Node& node, const HubReport& report) const;
-  void take_state(Node& node, HubReport& report, const std::optional<Observation>& observed);
+  void take_state(Node& node, HubReport& report, std::optional<Observation> observed);
   HubReply conclude(Node& node, const HubReport& report, bool tell);
 
   Fleet& fleet_;

@@ -19,6 +19,13 @@ bool settle(engine::Verdict& known, engine::Verdict now, bool live) {
 
 }  // namespace
 
+std::optional<double> median_of(const GpuSummary& summary, Field field) {
+  const auto* row = std::ranges::find(summary_fields, field, &SummaryField::field);
+  if (row == summary_fields.end()) return std::nullopt;
+  const auto& spread = summary.spreads.at(static_cast<size_t>(row - summary_fields.begin()));
+  return spread ? std::optional(spread->median / row->steps_per_unit) : std::nullopt;
+}
+
 GpuEntry* Node::find(const std::string& uuid) {
   const auto found = std::ranges::find_if(gpus, [&](const GpuEntry& gpu) { return gpu.id.uuid == uuid; });
   return found == gpus.end() ? nullptr : &*found;

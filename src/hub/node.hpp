@@ -8,12 +8,19 @@
 
 #include "engine/verdict.hpp"
 #include "hub/allowance.hpp"
+#include "pools/definition.hpp"
 #include "scheduler/view.hpp"
 #include "store/findings.hpp"
 #include "store/nodes.hpp"
 #include "telemetry/archive.hpp"
 
 namespace gpuvigil::hub {
+
+// A slot's place among the pools, as Pools last worked it out.
+struct Seat {
+  std::shared_ptr<const pools::Pool> pool;
+  bool reserved = false;  // For a pod whose GPUs are not known.
+};
 
 // One GPU instance under MIG.
 struct Slice {
@@ -24,6 +31,7 @@ struct Slice {
   std::optional<MigPlacement> placement;
   GpuSummary latest;
   std::shared_ptr<telemetry::Archive::Track> track;
+  mutable Seat seat;
 };
 
 struct GpuEntry : store::Occupant {
@@ -35,7 +43,18 @@ struct GpuEntry : store::Occupant {
   std::shared_ptr<telemetry::Archive::Track> track;  // Null unless this node is the one that has the UUID.
   bool mig = false;
   std::vector<Slice> slices;
+  mutable Seat seat;  // Unless it is under MIG.
 };
+
+// In the field's unit. None for a field that the summary lacks, or that no summary has.
+std::optional<double> median_of(const GpuSummary& summary, Field field);
+
+inline bool same_workload(const Workload& a, const Workload& b) {
+  return a.name == b.name && a.name_space == b.name_space;
+}
+
+// One of 64 bits, by which a search passes over most nodes that lack the job or pod.
+inline uint64_t bit_of(const std::string& workload) { return uint64_t{1} << std::hash<std::string>{}(workload) % 64; }
 
 // What the hub holds of a node in memory. The rest of it stays packed in the snapshot. Times are the hub's uptime,
 // unless they say otherwise.
@@ -49,6 +68,10 @@ struct Node : store::NodeRecord {
   store::Snapshot snapshot;
   std::string driver;
   bool driver_problem = false;
+  bool sees_allocations = false;  // Its agent knows all that its scheduler has handed out on it.
+  bool one_model = true;
+  uint64_t workload_bits = 0;
+  size_t mig_instances = 0;
   std::vector<GpuEntry> gpus;
   std::map<int64_t, store::StoredFinding> open;
 
@@ -63,9 +86,10 @@ struct Node : store::NodeRecord {
   uint64_t run = 0;
   uint64_t earlier_run = 0;
   uint64_t sequence = 0;
-  double caught_up = 0;       // Unix time at which it last had no finding unsent.
-  double phase = 0;           // How long after a multiple of ten seconds its summaries come.
-  double recorded_until = 0;  // Unix time up to which an earlier run of the hub may have its history.
+  double caught_up = 0;         // Unix time at which it last had no finding unsent.
+  std::optional<double> phase;  // How long after a multiple of ten seconds its summaries come.
+  double recorded_until = 0;    // Unix time up to which an earlier run of the hub may have its history.
+  double summarised = 0;        // Unix time of its last summary.
   std::optional<double> clock_error;
   uint64_t findings_dropped = 0;
   Allowance allowance;
@@ -82,6 +106,7 @@ struct Node : store::NodeRecord {
   unsigned gpus_in_use = 0;
 
   bool live() const { return contact == Contact::live; }
+  bool drained() const { return scheduled && scheduled->drained; }
   std::string full_name() const { return cluster + '/' + name; }
   GpuEntry* find(const std::string& uuid);
 

@@ -42,11 +42,22 @@ void mark(const Call& call, const json::object& body, const char* what,
   });
 }
 
+std::vector<int64_t> faults_of_own_pools(const Call& call) {
+  std::vector<int64_t> ids;
+  if (call.scope().whole()) return ids;
+  for (const auto& [key, node] : call.hub.fleet.nodes()) {
+    for (const auto& [id, stored] : node->open) {
+      if (shows(call.scope(), stored, node.get())) ids.push_back(id);
+    }
+  }
+  return ids;
+}
+
 }  // namespace
 
 void routes::findings(const Call& call) {
   const store::FindingFilter filter{call.filter("active", "closed"), call.choices("severity", severity_names),
-                                    call.text("rule")};
+                                    call.text("rule"), faults_of_own_pools(call)};
   // A misspelt rule must not pass for one that found nothing. A newer agent may have one that this hub lacks.
   const auto read = [filter](store::Database& database) {
     const bool known = filter.rule.empty() ||
@@ -67,7 +78,8 @@ void routes::finding(const Call& call) {
   const int64_t id = call.id("finding");
   call.answer_from([id](store::Database& database) { return store::find_finding(database, id); },
                    [id](const Call& asked, const std::optional<StoredFinding>& found) {
-                     if (!found || !shows(asked.scope(), *found)) throw no_finding(id);
+                     const NodePtr node = found && !found->closed ? asked.hub.fleet.find(found->node_id) : nullptr;
+                     if (!found || !shows(asked.scope(), *found, node.get())) throw no_finding(id);
                      asked.answer(finding_json(*found, asked.scope(), asked.hub.clock.unix_time()));
                    });
 }

@@ -53,6 +53,16 @@ class Pager {
     return true;
   }
 
+  // Counts all of a node's GPUs that have a wanted status, unless they may belong on the page. True if it did.
+  bool count_in_one(const Node& node) {
+    unsigned taken = 0;
+    for (size_t status = 0; status < node.gpus_by_status.size(); ++status)
+      taken += takes(static_cast<Status>(status)) ? node.gpus_by_status[status] : 0;
+    if (taken > 0 && reached_ && !more_) return false;
+    total_ += taken;
+    return true;
+  }
+
   json::object page(std::string_view name, json::array items) const {
     json::object result{{"total", total_}, {"next", text(more_ ? last_ : "")}};
     result[name] = std::move(items);
@@ -78,10 +88,6 @@ NodePtr node_named(const Call& call) {
   if (!node || !shows(call.scope(), *node))
     throw Refusal{404, fmt::format("there is no node {} in the cluster {}", call.arguments[1], call.arguments[0])};
   return node;
-}
-
-bool contains_ignoring_case(std::string_view text, std::string_view part) {
-  return !std::ranges::search(text, part, {}, tolower, tolower).empty();
 }
 
 json::object placement_json(const store::Placement& place) {
@@ -111,6 +117,7 @@ void routes::nodes(const Call& call) {
 }
 
 void routes::node(const Call& call) {
+  call.hub.pools.division();
   call.answer(node_details_json(*node_named(call), call.scope(), call.hub.clock.unix_time()));
 }
 
@@ -125,6 +132,7 @@ void routes::forget_node(const Call& call) {
 }
 
 void routes::gpus(const Call& call) {
+  call.hub.pools.division();
   Pager pager(call);
   const std::string model = call.text("model");
   const std::string job = call.text("job");
@@ -134,7 +142,12 @@ void routes::gpus(const Call& call) {
     if (name != last_model.first) last_model = {name, contains_ignoring_case(name, model)};
     return last_model.second;
   };
+  const uint64_t job_bit = bit_of(job);
+  // Most nodes are settled without a look at each GPU, which in a large fleet would mostly wait for memory.
   pager.walk(call.hub.fleet, [&](const Node& node) {
+    if (node.gpus.empty() || (!job.empty() && (node.workload_bits & job_bit) == 0)) return;
+    if (!model.empty() && node.one_model && !is_model(node.gpus.front().model)) return;
+    if (job.empty() && (model.empty() || node.one_model) && call.scope().whole() && pager.count_in_one(node)) return;
     const auto is_job = [&](const Workload& each) {
       return each.name == job && call.scope().covers(node.cluster, each);
     };
@@ -151,6 +164,7 @@ void routes::gpus(const Call& call) {
 
 void routes::gpu(const Call& call) {
   const auto show = [](const Call& asked, const std::optional<store::GpuRecord>& record) {
+    asked.hub.pools.division();
     const std::string& uuid = asked.arguments.front();
     Node* node = asked.hub.fleet.holder(uuid);
     const bool shown =
@@ -175,11 +189,11 @@ void routes::gpu(const Call& call) {
 }
 
 void routes::events(const Call& call) {
-  const std::vector<int> kinds = call.choices("kind", std::array<std::string_view, 2>{"finding", "node"});
+  const std::vector<int> kinds = call.choices("kind", std::array<std::string_view, 3>{"finding", "node", "pools"});
   const auto wanted = [&](int kind) { return kinds.empty() || std::ranges::count(kinds, kind) > 0; };
-  if (!call.hub.events.add(
-          {call.reply, call.caller.hash, call.scope(), call.text("cluster"), call.nodes(), wanted(0), wanted(1)},
-          fleet_json(call.hub.fleet, call.scope(), call.hub.clock.unix_time())))
+  if (!call.hub.events.add({call.reply, call.caller.hash, call.scope(), call.text("cluster"), call.nodes(), wanted(0),
+                            wanted(1), wanted(2)},
+                           fleet_json(call.hub.fleet, call.scope(), call.hub.clock.unix_time())))
     throw Refusal{503, fmt::format("the hub has as many event streams as it may: {}", Events::most_listeners)};
 }
 

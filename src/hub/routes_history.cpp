@@ -79,26 +79,41 @@ json::object history_json(const telemetry::Query& query, const telemetry::Series
 
 using Times = std::vector<std::pair<double, double>>;
 
+bool is_in_own_pool(const Call& call, const std::string& uuid, std::optional<int64_t> instance) {
+  Node* node = call.hub.fleet.holder(uuid);
+  if (node == nullptr) return false;
+  bool found = false;
+  each_slot(*node, *node->find(uuid), [&](const Slot& slot) {
+    found |= shows(call.scope(), slot.pool()) &&
+             (!instance || (slot.slice != nullptr && slot.slice->gpu_instance == instance));
+  });
+  return found;
+}
+
 }  // namespace
 
 void routes::history(const Call& call) {
   const telemetry::Query query = query_of(call);
   const std::vector<int> chosen = call.choices("fields", field_names());
-  const auto look_up = [uuid = query.uuid, owners = call.scope().owners()](store::Database& database) {
+  const auto instance = call.integer("instance", 0, 1000);
+  const auto owners = is_in_own_pool(call, query.uuid, instance) ? std::nullopt : call.scope().owners();
+  const auto look_up = [uuid = query.uuid, owners, instance](store::Database& database) {
     return std::pair(store::find_gpu(database, uuid),
-                     owners ? store::times_held(database, uuid, *owners) : Times{{-HUGE_VAL, HUGE_VAL}});
+                     owners ? store::times_held(database, uuid, *owners, instance) : Times{{-HUGE_VAL, HUGE_VAL}});
   };
   call.answer_from(
-      look_up, [query, chosen](const Call& asked, std::pair<std::optional<store::GpuRecord>, Times> found) {
+      look_up, [query, chosen, instance](const Call& asked, std::pair<std::optional<store::GpuRecord>, Times> found) {
         const Node* node = asked.hub.fleet.holder(query.uuid);
         if ((node == nullptr && !found.first) || found.second.empty())
           throw Refusal{404, fmt::format("there is no GPU {}", query.uuid)};
         const bool simulated = node != nullptr ? node->simulated : found.first->placements.front().simulated;
+        telemetry::Query own = query;
+        if (instance) own.uuid = history_name(query.uuid, *instance);
         asked.hub.archive.query(
-            query, [=, reply = asked.reply, held = std::move(found.second)](Result<telemetry::Series> series) {
+            std::move(own), [=, reply = asked.reply, held = std::move(found.second)](Result<telemetry::Series> series) {
               if (!series)
                 return reply(refusal_response({503, "the history cannot be read: " + series.error().message}));
-              // A project sees a GPU only while it had it.
+              // Outside its pools, a project sees a GPU only while it had it.
               std::erase_if(series->points, [&](const telemetry::Point& point) {
                 return std::ranges::none_of(held, [&](const auto& span) {
                   return span.first <= static_cast<double>(point.time) &&

@@ -87,7 +87,7 @@ void add_stored(const Call& call, const store::Found& found, Results& results) {
     results.add(results.fit(user.name), "user", user.name, {{"user", text(user.name)}, {"simulated", user.simulated}});
   for (const store::StoredWorkload& stored : found.workloads) {
     const Workload& workload = stored.workload;
-    const json::object whole = workload_json(stored, call.hub.fleet);
+    const json::object whole = workload_json(stored, call.hub.fleet, call.hub.pools.projects(), call.scope());
     json::object members;
     for (const char* key : {"cluster", "id", "namespace", "user", "scheduler", "status", "simulated"})
       members[key] = whole.at(key);

@@ -18,12 +18,15 @@ json::object holding_json(const store::Holding& holding) {
 }  // namespace
 
 void routes::workloads(const Call& call) {
-  const store::WorkloadFilter filter{call.filter("running", "ended"), call.text("user"), call.text("account"),
-                                     call.text("namespace")};
+  store::WorkloadFilter filter{call.filter("running", "ended"), call.text("user"), call.text("account"),
+                               call.text("namespace")};
+  if (const std::string project = call.project(); !project.empty())
+    filter.common.owners = auth::Scope({project}, call.hub.pools.projects()).owners();
   call.answer_from([filter](store::Database& database) { return store::list_workloads(database, filter); },
                    [](const Call& asked, std::vector<store::StoredWorkload> found) {
-                     asked.answer(page_of("workloads", std::move(found), asked.limit(),
-                                          [&](const auto& each) { return workload_json(each, asked.hub.fleet); }));
+                     asked.answer(page_of("workloads", std::move(found), asked.limit(), [&](const auto& each) {
+                       return workload_json(each, asked.hub.fleet, asked.hub.pools.projects(), asked.scope());
+                     }));
                    });
 }
 
@@ -36,7 +39,8 @@ void routes::workload(const Call& call) {
       },
       [](const Call& asked, auto found) {
         if (found.first.empty()) throw Refusal{404, fmt::format("there is no workload {}", asked.arguments.front())};
-        json::object result = workload_json(found.first.front(), asked.hub.fleet);
+        json::object result =
+            workload_json(found.first.front(), asked.hub.fleet, asked.hub.pools.projects(), asked.scope());
         result["gpus"] = std::move(found.second);
         asked.answer(std::move(result));
       });

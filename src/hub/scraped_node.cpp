@@ -78,12 +78,14 @@ void ScrapedNode::keep_earlier_xids(Observation& node) {
 }
 
 Result<std::string> ScrapedNode::take(std::string_view text, const std::string& source,
-                                      const health::Settings& settings, double uptime, double unix_time) {
+                                      const health::Settings& settings, double uptime, double unix_time,
+                                      const scheduler::NodeView* view) {
   auto node = parse(text, source);
   if (!node) {
     history_.last_step.reset();
     return std::unexpected(node.error());
   }
+  if (view != nullptr) scheduler::attribute(*view, *node);
   node->uptime = uptime;
   node->time = unix_time;
   // Time in which it could not be scraped shows neither that a condition lasted nor that it ended.

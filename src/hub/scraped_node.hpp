@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "model/error.hpp"
+#include "scheduler/view.hpp"
 #include "uplink/outbox.hpp"
 #include "uplink/summariser.hpp"
 
@@ -15,9 +16,9 @@ class ScrapedNode {
   // `saved` is the last `to_save` of an earlier run, or empty.
   ScrapedNode(const health::Settings& settings, std::string_view saved);
 
-  // Gives the host that the scrape names, which may be none. `source` is what evidence cites.
+  // Gives the host that the scrape names, which may be none. `source` is what evidence cites. `view` may be null.
   Result<std::string> take(std::string_view text, const std::string& source, const health::Settings& settings,
-                           double uptime, double unix_time);
+                           double uptime, double unix_time, const scheduler::NodeView* view);
 
   // Of the last scrape. Its node is for the caller to name.
   HubReport report;

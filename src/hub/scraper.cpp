@@ -123,9 +123,10 @@ void Scraper::scrape(const TargetPtr& target) {
 }
 
 void Scraper::judge(const TargetPtr& target, std::string text) {
-  worker_.ask([judged = target->judged, text = std::move(text), source = target->listed.url.origin(), rules = rules_,
-               uptime = clock_.uptime(),
-               time = clock_.unix_time()] { return judged->take(text, source, *rules, uptime, time); },
+  const NodePtr node = fleet_.find(target->listed.cluster, target->name);
+  worker_.ask([view = node ? node->scheduled : nullptr, judged = target->judged, text = std::move(text),
+               source = target->listed.url.origin(), rules = rules_, uptime = clock_.uptime(),
+               time = clock_.unix_time()] { return judged->take(text, source, *rules, uptime, time, view.get()); },
               [this, target](const Result<std::string>& host) { deliver(target, host); });
 }
 

@@ -9,6 +9,7 @@ namespace gpuvigil::hub {
 namespace {
 
 constexpr size_t nodes_in_a_write = 16;
+constexpr size_t workloads_in_a_write = 200;
 constexpr size_t own_findings_in_a_write = 1000;
 constexpr double last_seen_seconds = 300;
 constexpr double prune_seconds = 60;
@@ -41,11 +42,13 @@ void Upkeep::tend() {
   gather_changed_nodes();
   const double now = clock_.uptime();
   if (now - last_seen_saved_ > last_seen_seconds) save_last_seen();
+  if (now - gpu_time_gathered_ > 3 * settings_.report_seconds) gather_gpu_time();
   if (now - pruned_ > prune_seconds) prune();
 }
 
 void Upkeep::finish() {
   gather_changed_nodes();
+  gather_gpu_time();
   save_last_seen();
 }
 
@@ -165,6 +168,27 @@ void Upkeep::save_last_seen() {
         return true;
       },
       [](const Result<bool>&) {});
+}
+
+void Upkeep::gather_gpu_time() {
+  if (saving_gpu_time_) return;
+  gpu_time_gathered_ = clock_.uptime();
+  gpu_time_ = fleet_.take_gpu_time();
+  save_gpu_time();
+}
+
+// What cannot be written counts as not watched.
+void Upkeep::save_gpu_time() {
+  std::map<store::WorkloadName, store::GpuTime> some;
+  while (!gpu_time_.empty() && some.size() < workloads_in_a_write) some.insert(gpu_time_.extract(gpu_time_.begin()));
+  saving_gpu_time_ = !some.empty();
+  if (!saving_gpu_time_) return;
+  ledger_.write(
+      [some = std::move(some)](store::Database& database) {
+        for (const auto& [name, time] : some) store::add_gpu_time(database, name, time);
+        return true;
+      },
+      [this](const Result<bool>&) { save_gpu_time(); });
 }
 
 void Upkeep::prune() {

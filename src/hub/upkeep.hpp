@@ -25,6 +25,8 @@ class Upkeep {
   void gather_changed_nodes();
   void save_changed_nodes();
   void save_last_seen();
+  void gather_gpu_time();
+  void save_gpu_time();
   void prune();
 
   Fleet& fleet_;
@@ -36,6 +38,9 @@ class Upkeep {
   double last_seen_saved_;
   double pruned_ = -HUGE_VAL;
   std::vector<NodePtr> unsaved_;
+  std::map<store::WorkloadName, store::GpuTime> gpu_time_;
+  double gpu_time_gathered_ = 0;
+  bool saving_gpu_time_ = false;
   bool raising_ = false;
   bool saving_ = false;
 };

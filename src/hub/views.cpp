@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "hub/slots.hpp"
 #include "report/model_json.hpp"
 #include "slurm/hostlist.hpp"
 #include "wire/uplink.hpp"
@@ -30,7 +31,7 @@ struct Tally {
     silent += node.contact == Node::Contact::silent ? 1 : 0;
     simulated += node.simulated ? 1 : 0;
     for (const auto& [id, stored] : node.open) {
-      if (stored.active() && shows(scope, stored)) ++findings.at(static_cast<size_t>(stored.finding.severity));
+      if (stored.active() && shows(scope, stored, &node)) ++findings.at(static_cast<size_t>(stored.finding.severity));
     }
     if (scope.whole()) {
       std::ranges::transform(gpus, node.gpus_by_status, gpus.begin(), std::plus{});
@@ -40,7 +41,7 @@ struct Tally {
     for (const GpuEntry& gpu : node.gpus) {
       if (!shows(scope, node, gpu)) continue;
       ++gpus.at(static_cast<size_t>(gpu.verdict.status));
-      ++in_use;
+      in_use += gpu.workloads.empty() ? 0 : 1;
     }
   }
 };
@@ -81,9 +82,30 @@ json::array workloads_json(const Node& node, const std::vector<Workload>& worklo
   return result;
 }
 
-std::optional<double> median(const GpuEntry& gpu, size_t field) {
-  const auto& spread = gpu.latest.spreads[field];
-  return spread ? std::optional(spread->median / summary_fields[field].steps_per_unit) : std::nullopt;
+bool is_in_own_pool(const auth::Scope& scope, const GpuEntry& gpu) {
+  return (!gpu.mig && shows(scope, gpu.seat.pool.get())) ||
+         std::ranges::any_of(gpu.slices, [&](const Slice& slice) { return shows(scope, slice.seat.pool.get()); });
+}
+
+json::array pools_json(const Node& node, const GpuEntry& gpu, const auth::Scope& scope) {
+  std::set<std::string> names;
+  each_slot(node, gpu, [&](const Slot& slot) {
+    if (shows(scope, slot.pool())) names.insert(slot.pool()->name);
+  });
+  return report::array_of(names, text);
+}
+
+json::value scheduler_json(const scheduler::NodeView* view, const auth::Scope& scope) {
+  if (view == nullptr) return nullptr;
+  json::object result{{"name", view->scheduler}, {"state", text(view->state)}, {"gpus", number(view->gpus)}};
+  // Operators write anything there.
+  result["reason"] = text(scope.whole() ? view->reason : "");
+  result["partitions"] = report::array_of(view->partitions, text);
+  json::object& labels = result["labels"].emplace_object();
+  for (const auto& [name, value] : view->labels) {
+    if (scope.whole()) labels[report::printable(name)] = report::printable(value);
+  }
+  return result;
 }
 
 json::value mark_json(const std::optional<store::Mark>& mark, const char* time_name) {
@@ -96,9 +118,11 @@ json::object details_of(const Node& node, const GpuEntry& entry, const Observati
   const auto found = std::ranges::find(observed.gpus, entry.id, &Gpu::id);
   Gpu gpu = found != observed.gpus.end() ? *found : Gpu{.id = entry.id};
   for (size_t i = 0; i < summary_fields.size(); ++i) {
-    if (const auto value = median(entry, i)) gpu.readings[summary_fields[i].field].value = value;
+    if (const auto value = median_of(entry.latest, summary_fields[i].field))
+      gpu.readings[summary_fields[i].field].value = value;
   }
   if (!node.live()) withhold_readings(gpu);
+  gpu.workloads = entry.workloads;
   scope.redact(node.cluster, gpu);
   json::object result = report::gpu_json(gpu, entry.verdict);
   for (auto& [key, value] : gpu_json(node, entry, scope)) result.emplace(key, value);
@@ -107,16 +131,29 @@ json::object details_of(const Node& node, const GpuEntry& entry, const Observati
 
 }  // namespace
 
+bool contains_ignoring_case(std::string_view text, std::string_view part) {
+  return !std::ranges::search(text, part, {}, tolower, tolower).empty();
+}
+
+bool shows(const auth::Scope& scope, const pools::Pool* pool) {
+  return pool != nullptr && scope.has_project(pool->project);
+}
+
 bool shows(const auth::Scope& scope, const Node& node, const GpuEntry& gpu) {
-  return scope.covers_any(node.cluster, gpu.workloads);
+  return scope.whole() || is_in_own_pool(scope, gpu) || scope.covers_any(node.cluster, gpu.workloads);
 }
 
 bool shows(const auth::Scope& scope, const Node& node) {
   return scope.whole() || std::ranges::any_of(node.gpus, [&](const GpuEntry& gpu) { return shows(scope, node, gpu); });
 }
 
-bool shows(const auth::Scope& scope, const store::StoredFinding& finding) {
-  return scope.covers_any(finding.cluster, finding.finding.workloads);
+bool shows(const auth::Scope& scope, const store::StoredFinding& stored, const Node* node) {
+  const Finding& finding = stored.finding;
+  if (scope.covers_any(stored.cluster, finding.workloads)) return true;
+  return node != nullptr && (finding.severity > Severity::info || finding.blinds) &&
+         std::ranges::any_of(node->gpus, [&](const GpuEntry& gpu) {
+           return (!finding.gpu || same_gpu(*finding.gpu, gpu.id)) && is_in_own_pool(scope, gpu);
+         });
 }
 
 json::object fleet_json(const Fleet& fleet, const auth::Scope& scope, double now) {
@@ -152,6 +189,7 @@ json::object node_json(const Node& node, const auth::Scope& scope) {
           {"contact", node.forgotten ? "forgotten" : contact_names.at(static_cast<size_t>(node.contact))},
           {"source", node.target.empty() ? "agent" : "exporter"},
           {"simulated", node.simulated},
+          {"drained", node.drained()},
           {"last_seen", time_json(node.last_seen)},
           {"joined", time_json(node.joined)},
           {"driver", text(node.driver)},
@@ -169,7 +207,8 @@ json::object node_json(const Node& node, const auth::Scope& scope) {
 json::object gpu_json(const Node& node, const GpuEntry& gpu, const auth::Scope& scope) {
   json::object readings;
   for (size_t i = 0; i < summary_fields.size() && node.live(); ++i) {
-    if (const auto value = median(gpu, i)) readings[info(summary_fields[i].field).name] = number(value);
+    if (const auto value = median_of(gpu.latest, summary_fields[i].field))
+      readings[info(summary_fields[i].field).name] = number(value);
   }
   if (node.live() && gpu.latest.reasons) readings[info(Field::clock_event_reasons).name] = *gpu.latest.reasons;
   json::object result = report::id_json(gpu.id);
@@ -182,7 +221,10 @@ json::object gpu_json(const Node& node, const GpuEntry& gpu, const auth::Scope& 
                  {"simulated", node.simulated},
                  {"stale", gpu.unread || !node.live()}});
   result["readings"] = std::move(readings);
-  result["workloads"] = workloads_json(node, gpu.workloads, scope);
+  json::array workloads = workloads_json(node, gpu.workloads, scope);
+  result["outside"] = workloads.size() < gpu.workloads.size();
+  result["workloads"] = std::move(workloads);
+  result["pools"] = pools_json(node, gpu, scope);
   return result;
 }
 
@@ -207,16 +249,15 @@ json::object finding_json(const store::StoredFinding& stored, const auth::Scope&
   return result;
 }
 
-json::object workload_json(const store::StoredWorkload& stored, const Fleet& fleet) {
+json::object workload_json(const store::StoredWorkload& stored, const Fleet& fleet, const auth::Projects& projects,
+                           const auth::Scope& scope) {
   std::vector<std::string> names;
   Status status = Status::ok;
   for (const auto& [id, node_name] : stored.nodes) {
     names.push_back(node_name);
     const NodePtr node = stored.ended ? nullptr : fleet.find(id);
     if (!node) continue;
-    const auto same = [&](const Workload& each) {
-      return each.name == stored.workload.name && each.name_space == stored.workload.name_space;
-    };
+    const auto same = [&](const Workload& each) { return same_workload(each, stored.workload); };
     for (const GpuEntry& gpu : node->gpus) {
       if (std::ranges::any_of(gpu.workloads, same)) status = std::max(status, gpu.verdict.status);
     }
@@ -226,6 +267,12 @@ json::object workload_json(const store::StoredWorkload& stored, const Fleet& fle
     }
   }
   json::object result = report::workload_json(stored.workload);
+  const auto project = std::ranges::find_if(projects, [&](const auto& entry) {
+    return scope.has_project(entry.first) && entry.second.owns(stored.cluster, stored.workload);
+  });
+  result["project"] = text(project != projects.end() ? project->first : "");
+  result["gpu_hours"] = number(stored.time.held / 3600);
+  result["idle_gpu_hours"] = number(stored.time.idle / 3600);
   result.erase("container");
   result.erase("gpu_instance");
   result.insert({{"id", stored.id},
@@ -248,11 +295,12 @@ json::object node_details_json(const Node& node, const auth::Scope& scope, doubl
   }
   json::array findings;
   for (const auto& [id, stored] : node.open) {
-    if (stored.active() && shows(scope, stored)) findings.push_back(finding_json(stored, scope, now));
+    if (stored.active() && shows(scope, stored, &node)) findings.push_back(finding_json(stored, scope, now));
   }
   json::object result = node_json(node, scope);
   result["gpus"] = std::move(gpus);
   result["findings"] = std::move(findings);
+  result["scheduler"] = scheduler_json(node.scheduled.get(), scope);
   result["not_checked"] = scope.whole() ? report::array_of(observed.gaps, report::gap_json) : json::array();
   return result;
 }

@@ -10,16 +10,23 @@ namespace gpuvigil::hub {
 
 namespace json = boost::json;
 
-// A project sees the GPUs that its workloads hold, and their nodes.
+bool contains_ignoring_case(std::string_view text, std::string_view part);
+
+// A project sees its pools, the GPUs that they have or its workloads hold, and those GPUs' nodes.
+bool shows(const auth::Scope& scope, const pools::Pool* pool);
 bool shows(const auth::Scope& scope, const Node& node, const GpuEntry& gpu);
 bool shows(const auth::Scope& scope, const Node& node);
-bool shows(const auth::Scope& scope, const store::StoredFinding& finding);
+
+// It sees the findings that hurt it, and the open faults of its pools' GPUs and nodes. `node` is the finding's, or
+// null.
+bool shows(const auth::Scope& scope, const store::StoredFinding& stored, const Node* node);
 
 json::object fleet_json(const Fleet& fleet, const auth::Scope& scope, double now);
 json::object node_json(const Node& node, const auth::Scope& scope);
 json::object gpu_json(const Node& node, const GpuEntry& gpu, const auth::Scope& scope);
 json::object finding_json(const store::StoredFinding& stored, const auth::Scope& scope, double now);
-json::object workload_json(const store::StoredWorkload& stored, const Fleet& fleet);
+json::object workload_json(const store::StoredWorkload& stored, const Fleet& fleet, const auth::Projects& projects,
+                           const auth::Scope& scope);
 
 // These unpack the snapshot, for every reading.
 json::object node_details_json(const Node& node, const auth::Scope& scope, double now);

@@ -206,9 +206,10 @@ std::vector<StoredFinding> list_findings(Database& database, const FindingFilter
   // The job must be their own: a search by another project's must not tell which findings it shares.
   if (common.owners)
     where.add(
-        "EXISTS (SELECT 1 FROM hurt, json_each(?) WHERE finding = f.id AND ? IN ('', hurt.name)"
-        " AND value IN (owner, n.cluster || '/' || owner))",
-        {Conditions::list(*common.owners), common.job});
+        "(EXISTS (SELECT 1 FROM hurt, json_each(?) WHERE finding = f.id AND ? IN ('', hurt.name)"
+        " AND value IN (owner, n.cluster || '/' || owner)) OR f.id IN (SELECT value FROM json_each(?)))",
+        {Conditions::list(*common.owners), common.job,
+         Conditions::list(common.job.empty() ? filter.shown_anyway : std::vector<int64_t>())});
   if (common.after) where.add("(f.opened, f.id) < (SELECT opened, id FROM findings WHERE id = ?)", {common.after});
   return read_all(where.query(database, select, " ORDER BY f.opened DESC, f.id DESC", common.limit));
 }

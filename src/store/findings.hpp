@@ -65,6 +65,7 @@ struct FindingFilter {
   Filter common;  // `current` is active, and `since` takes those that had not closed by then.
   std::vector<int> severities;
   std::string rule;
+  std::vector<int64_t> shown_anyway;  // Whoever they hurt.
 };
 
 // Newest first.

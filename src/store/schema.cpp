@@ -9,7 +9,7 @@
 namespace gpuvigil::store {
 namespace {
 
-constexpr std::array<std::string_view, 2> migrations{R"sql(
+constexpr std::array<std::string_view, 3> migrations{R"sql(
 CREATE TABLE tokens (
   id INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL, name TEXT NOT NULL,
   cluster TEXT NOT NULL, projects TEXT NOT NULL, created REAL NOT NULL, expires REAL, revoked REAL);
@@ -77,6 +77,14 @@ CREATE TABLE probe (filler BLOB)
                                                      R"sql(
 -- What the rules remember of a scraped node, in the form of an agent's state.
 ALTER TABLE nodes ADD memory BLOB
+)sql",
+                                                     R"sql(
+CREATE TABLE definitions (
+  kind TEXT NOT NULL, name TEXT NOT NULL, created REAL NOT NULL, body TEXT NOT NULL, PRIMARY KEY (kind, name));
+
+ALTER TABLE workloads ADD controller TEXT NOT NULL DEFAULT '';
+ALTER TABLE workloads ADD gpu_seconds REAL NOT NULL DEFAULT 0;
+ALTER TABLE workloads ADD idle_seconds REAL NOT NULL DEFAULT 0
 )sql"};
 
 // "GVhb".

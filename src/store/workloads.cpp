@@ -17,25 +17,26 @@ int64_t workload_row(Database& database, const NodeRecord& node, const Workload&
   int64_t id = 0;
   if (auto row =
           database.query("SELECT id, ended IS NOT NULL OR (account = '' AND ?6 != '') OR (user = '' AND ?7 != '')"
+                         " OR (controller = '' AND ?8 != '')"
                          " FROM workloads WHERE name = ?1 AND cluster = ?2 AND kind = ?3 AND name_space = ?4"
                          " AND (ended IS NULL OR ended > ?5) ORDER BY id DESC",
                          {workload.name, node.cluster, kind, workload.name_space, now - same_workload_seconds,
-                          workload.account, workload.user});
+                          workload.account, workload.user, workload.controller});
       row.next()) {
     id = row.integer(0);
     if (row.integer(1) == 0) return id;
   }
   if (id == 0) {
-    database.run("INSERT INTO workloads VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+    database.run("INSERT INTO workloads VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, 0, 0)",
                  {node.cluster, kind, workload.name_space, workload.name, workload.user, workload.account,
-                  workload.partition, owner_of(workload), node.simulated, now});
+                  workload.partition, owner_of(workload), node.simulated, now, workload.controller});
     return database.last_id();
   }
   database.run(
       "UPDATE workloads SET ended = NULL, user = iif(user = '', ?2, user), owner = iif(account = '', ?5, owner),"
       " account = iif(account = '', ?3, account), \"partition\" = iif(\"partition\" = '', ?4, \"partition\")"
-      " WHERE id = ?1",
-      {id, workload.user, workload.account, workload.partition, owner_of(workload)});
+      ", controller = iif(controller = '', ?6, controller) WHERE id = ?1",
+      {id, workload.user, workload.account, workload.partition, owner_of(workload), workload.controller});
   return id;
 }
 
@@ -74,6 +75,13 @@ void set_occupants(Database& database, const NodeRecord& node, const std::vector
         {workload, held_until.value_or(now)});
 }
 
+void add_gpu_time(Database& database, const WorkloadName& name, GpuTime time) {
+  database.run(
+      "UPDATE workloads SET gpu_seconds = gpu_seconds + ?, idle_seconds = idle_seconds + ? WHERE id ="
+      " (SELECT max(id) FROM workloads WHERE name = ? AND cluster = ? AND name_space = ?)",
+      {time.held, time.idle, name.name, name.cluster, name.name_space});
+}
+
 std::vector<StoredWorkload> list_workloads(Database& database, const WorkloadFilter& filter) {
   const Filter& common = filter.common;
   Conditions where;
@@ -101,7 +109,7 @@ std::vector<StoredWorkload> list_workloads(Database& database, const WorkloadFil
   std::vector<StoredWorkload> found;
   for (auto row = where.query(database,
                               "SELECT id, cluster, kind, name, user, account, \"partition\", name_space, simulated,"
-                              " began, ended FROM workloads w",
+                              " began, ended, controller, gpu_seconds, idle_seconds FROM workloads w",
                               " ORDER BY w.id DESC", common.limit);
        row.next();) {
     const Workload workload{.kind = row.integer(2) == 0 ? Workload::Kind::slurm_job : Workload::Kind::pod,
@@ -109,8 +117,15 @@ std::vector<StoredWorkload> list_workloads(Database& database, const WorkloadFil
                             .user = row.text(4),
                             .account = row.text(5),
                             .partition = row.text(6),
-                            .name_space = row.text(7)};
-    found.push_back({row.integer(0), row.text(1), workload, row.integer(8) != 0, row.real(9), row.maybe_real(10)});
+                            .name_space = row.text(7),
+                            .controller = row.text(11)};
+    found.push_back({row.integer(0),
+                     row.text(1),
+                     workload,
+                     row.integer(8) != 0,
+                     row.real(9),
+                     row.maybe_real(10),
+                     {row.real(12), row.real(13)}});
   }
   for (StoredWorkload& each : found) {
     for (auto row = database.query("SELECT node, (SELECT name FROM nodes WHERE id = node), count(*) FROM holdings"
@@ -135,13 +150,15 @@ std::vector<Holding> holdings_of(Database& database, int64_t workload) {
 }
 
 std::vector<std::pair<double, double>> times_held(Database& database, const std::string& uuid,
-                                                  const std::set<std::string>& owners) {
+                                                  const std::set<std::string>& owners,
+                                                  std::optional<int64_t> instance) {
   std::vector<std::pair<double, double>> times;
   for (auto row = database.query(
            "SELECT h.began, h.ended FROM gpus g JOIN placements p ON p.gpu = g.id JOIN holdings h ON h.node = p.node"
            " AND h.gpu = g.id JOIN workloads w ON w.id = workload WHERE uuid = ?"
+           " AND instance IN (-1, coalesce(?, instance))"
            " AND EXISTS (SELECT 1 FROM json_each(?) WHERE value IN (w.owner, w.cluster || '/' || w.owner))",
-           {uuid, Conditions::list(owners)});
+           {uuid, instance, Conditions::list(owners)});
        row.next();)
     times.emplace_back(row.real(0), row.maybe_real(1).value_or(HUGE_VAL));
   return times;

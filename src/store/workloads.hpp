@@ -14,6 +14,23 @@ namespace gpuvigil::store {
 void set_occupants(Database& database, const NodeRecord& node, const std::vector<Occupant>& gpus, double now,
                    std::optional<double> held_until = {});
 
+// In seconds of a whole GPU.
+struct GpuTime {
+  double held = 0;
+  double idle = 0;
+};
+
+struct WorkloadName {
+  std::string cluster;
+  std::string name_space;
+  std::string name;
+
+  auto operator<=>(const WorkloadName&) const = default;
+};
+
+// To the latest workload of that name.
+void add_gpu_time(Database& database, const WorkloadName& name, GpuTime time);
+
 struct StoredWorkload {
   int64_t id = 0;
   std::string cluster;
@@ -21,6 +38,7 @@ struct StoredWorkload {
   bool simulated = false;
   double began = 0;
   std::optional<double> ended;
+  GpuTime time;
   std::vector<std::pair<int64_t, std::string>> nodes;  // Ids and names. While it runs, those that it holds now.
   int64_t gpus = 0;
 };
@@ -46,8 +64,8 @@ struct Holding {
 
 std::vector<Holding> holdings_of(Database& database, int64_t workload);
 
-// When workloads of these owners held the GPU. What goes on ends at infinity.
+// When workloads of these owners held the GPU, or that instance of it. What goes on ends at infinity.
 std::vector<std::pair<double, double>> times_held(Database& database, const std::string& uuid,
-                                                  const std::set<std::string>& owners);
+                                                  const std::set<std::string>& owners, std::optional<int64_t> instance);
 
 }  // namespace gpuvigil::store

@@ -4,12 +4,10 @@ Agents and the simulator tell a hub again of open findings that it lacks, which 
 send findings that are closed already, and never repeat one that was acknowledged.
 """
 
-import contextlib
 import http.client
 import itertools
 import random
 import signal
-import sqlite3
 import threading
 import time
 import unittest
@@ -118,8 +116,7 @@ class Kills(FleetCase):
         self.assertEqual([named(each) for each in findings if each["count"] != 1], [], "a line was counted twice")
         self.assertEqual(len(self.hub.get("/audit", what="join")["entries"]), SIMULATED + len(AGENTS) + len(streams))
         self.assertEqual(self.hub.stop(), 0)
-        with contextlib.closing(sqlite3.connect(self.hub.data / "hub.db")) as database:
-            self.assertEqual(database.execute("PRAGMA integrity_check").fetchall(), [("ok",)])
+        self.assertEqual(self.hub.sql("PRAGMA integrity_check"), [("ok",)])
 
 
 if __name__ == "__main__":

@@ -1,9 +1,7 @@
 """What a released hub and agent stored opens whole. If this fails, mend the program, never the fixture."""
 
-import contextlib
 import json
 import shutil
-import sqlite3
 import unittest
 
 from fleet import FleetCase, named, unix_time
@@ -45,8 +43,7 @@ class Released(FleetCase):
         shutil.copytree(FIXTURE / "hub", self.hub.data)
         self.hub.admin = TOKENS["admin"]
         # The API hides a silence that has run out, and none lasts over a year. In the copy it ends 36500 days later.
-        with contextlib.closing(sqlite3.connect(self.hub.data / "hub.db")) as database, database:
-            database.execute("UPDATE findings SET silenced_until = silenced_until + 36500 * 86400")
+        self.hub.sql("UPDATE findings SET silenced_until = silenced_until + 36500 * 86400")
 
     def start_with_routes(self, *names):
         """Their receivers. "pager" is the route that the fixture's hub had."""

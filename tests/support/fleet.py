@@ -1,10 +1,12 @@
 """A real hub on loopback, with its tokens, its API and its simulators, for tests of the binary."""
 
+import contextlib
 import http.client
 import json
 import re
 import shutil
 import signal
+import sqlite3
 import ssl
 import subprocess
 import tempfile
@@ -151,8 +153,12 @@ class Hub:
         items, page = [], {"next": ""}
         while page["next"] is not None:
             page = self.get(f"/{name}", **{"limit": 1000, **parameters, "after": page["next"]})
-            items += page[name]
+            items += page[name.rpartition("/")[2]]
         return items
+
+    def sql(self, statement):
+        with contextlib.closing(sqlite3.connect(self.data / "hub.db")) as database, database:
+            return database.execute(statement).fetchall()
 
     def until(self, probe, what):
         try:
