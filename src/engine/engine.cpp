@@ -32,7 +32,7 @@ const std::vector<const Rule*>& all_rules() {
 
 std::vector<const Rule*> explained_rules() {
   std::vector<const Rule*> rules = all_rules();
-  rules.insert(rules.end(), {&health::node_silent_rule, &health::uuid_conflict_rule});
+  rules.insert(rules.end(), {&health::node_silent_rule, &health::uuid_conflict_rule, &health::scheduler_count_rule});
   return rules;
 }
 

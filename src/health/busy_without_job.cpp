@@ -42,7 +42,8 @@ extern const Rule busy_without_job_rule{
     .name = "busy-without-job",
     .meaning =
         "The GPU or MIG instance is computing, or a process holds its memory, while Slurm or the kubelet has given it "
-        "to nobody. The agent says so only where it can see all of a scheduler's allocations.",
+        "to nobody. The agent says so only where it can see all of a scheduler's allocations, and elsewhere a hub that "
+        "reads the scheduler does.",
     .cause = "A process that outlived its job, a container started past the scheduler, or a miner.",
     .remedy = "The finding names the process, its user and its command. End it if it has no right to run.",
     .delay = &Settings::no_job_seconds,

@@ -28,7 +28,8 @@ std::span<const Threshold> all_thresholds() {
                 "hw-slowdown thermal-slowdown temperature straggler pcie-link",
                 "In looped output, the samples in a row that keep a condition active after it has passed."},
       Threshold{"lasting_seconds", &Settings::lasting_seconds, 0, 1e9,
-                "thermal-slowdown hw-slowdown temperature straggler pcie-link fabric nvlink power-limit fan",
+                "thermal-slowdown hw-slowdown temperature straggler pcie-link fabric nvlink power-limit fan "
+                "scheduler-count",
                 "How long the agent must see the condition before it warns."},
       Threshold{"confirm_seconds", &Settings::confirm_seconds, 0, 1e9,
                 "hw-slowdown power-brake temperature fabric unreadable gpu-count",

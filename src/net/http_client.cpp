@@ -25,6 +25,7 @@ struct Exchange {
   std::string head;
   std::shared_ptr<const std::string> body;
   std::function<void(Result<Answer>)> done;
+  std::function<Result<void>(std::string_view)> on_body;
   Loop::Subscription deadline;
   std::optional<tcp::resolver> resolver;
   std::vector<tcp::endpoint> endpoints;  // Still to try, last first.
@@ -125,7 +126,9 @@ struct HttpClient::State {
     if (error == http::error::body_limit || unread.size() > largest_answer)
       return fail("its answer is larger than 16 MiB");
     if (error && error != http::error::need_more) return fail("its answer is not HTTP: " + lower(error.message()));
-    return {};
+    if (!exchange->on_body || !parser.is_header_done() || parser.get().result_int() != 200) return {};
+    parser.body_limit(largest_answer);
+    return exchange->on_body(std::exchange(parser.get().body(), {}));
   }
 
   Loop& loop;
@@ -163,6 +166,7 @@ void HttpClient::send(Call call, std::function<void(Result<Answer>)> done) {
   exchange.head = std::move(head);
   exchange.body = std::make_shared<const std::string>(std::move(call.body));
   exchange.done = std::move(done);
+  exchange.on_body = std::move(call.on_body);
   exchange.may_repeat = state.stream && !state.given;
   exchange.deadline =
       state.loop.after(call.seconds, state.during_call([&state] { state.finish(fail("connection timed out")); }));

@@ -20,6 +20,9 @@ struct Call {
   Parameters headers;  // A value must not hold a line break.
   std::string body;
   double seconds = 10;  // For all of it, from resolving the name to the answer's end.
+  // Gets the body of an answer with status 200 as it arrives, however long, and the Answer then has none. An error ends
+  // the call. It must neither call nor destroy the client.
+  std::function<Result<void>(std::string_view)> on_body;
 };
 
 struct Answer {
