@@ -38,4 +38,5 @@ export const bare = (field: Field, value: number): string =>
   formatNumber(scaled(field, value), UNITS[field] === "gib" ? 1 : 0);
 
 export const withUnit = (field: Field, value: string): string => t(`unit.${UNITS[field]}`, { value });
+export const unitOf = (field: Field): string => withUnit(field, "").trim();
 export const formatField = (field: Field, value: number): string => withUnit(field, bare(field, value));

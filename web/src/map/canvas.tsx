@@ -1,4 +1,4 @@
-// The map's canvas, which is as large as the view and is painted again as that scrolls.
+// The map is a column of canvases. Only those in view exist, and neither scrolling nor pointing paints one again.
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { call } from "../api/client";
 import type { NodeDetails } from "../api/types";
@@ -10,10 +10,11 @@ import { useStore } from "../lib/store";
 import { theme } from "../lib/theme";
 import { Floating } from "../parts/tooltip";
 import { t } from "../texts";
-import { draw, readPalette, type Scale } from "./draw";
+import { draw, type Palette, readPalette, type Scale } from "./draw";
 import { gpuAt, HEADING, Layout, type MapNode, type Place, type Size } from "./layout";
 
 const TALLEST = 600;
+const STRIP = 200;
 /** Room for the cursor's ring and the marks at the edges. */
 const MARGIN = 4;
 
@@ -46,10 +47,34 @@ function moved(layout: Layout, place: Place, event: KeyboardEvent): Place | unde
   return side || rows ? layout.step(place, side + rows * columns) : undefined;
 }
 
+function Strip({
+  layout,
+  palette,
+  scale,
+  top,
+}: {
+  layout: Layout;
+  palette: Palette;
+  scale: Scale | null;
+  top: number;
+}) {
+  const canvas = useRef<HTMLCanvasElement>(null);
+  const [width, height] = [layout.width + 2 * MARGIN, Math.min(STRIP, layout.height - top)];
+  useLayoutEffect(() => {
+    const context = canvas.current?.getContext("2d");
+    if (!context) return;
+    const ratio = devicePixelRatio;
+    context.canvas.width = Math.round(width * ratio);
+    context.canvas.height = Math.round(height * ratio);
+    context.setTransform(ratio, 0, 0, ratio, MARGIN * ratio, -Math.round(top * ratio));
+    draw(context, layout, palette, { top, height, scale });
+  }, [layout, palette, scale, top, width, height]);
+  return <canvas ref={canvas} style={{ top, width, height }} />;
+}
+
 export function MapCanvas(props: { groups: MapNode[][]; size: Size; field: Field | null; scale: Scale | null }) {
   const { groups, size, field, scale } = props;
   const view = useRef<HTMLDivElement>(null);
-  const canvas = useRef<HTMLCanvasElement>(null);
   const [width, setWidth] = useState(0);
   const [top, setTop] = useState(0);
   const [cursor, setCursor] = useState<Place | null>(null);
@@ -66,15 +91,6 @@ export function MapCanvas(props: { groups: MapNode[][]; size: Size; field: Field
     observer.observe(element);
     return () => observer.disconnect();
   }, []);
-  useLayoutEffect(() => {
-    const context = canvas.current?.getContext("2d");
-    if (!context || !width) return;
-    const ratio = devicePixelRatio;
-    context.canvas.width = Math.round(width * ratio);
-    context.canvas.height = Math.round(height * ratio);
-    context.setTransform(ratio, 0, 0, ratio, MARGIN * ratio, -Math.round(top * ratio));
-    draw(context, layout, palette, { top, height, scale, cursor });
-  }, [layout, palette, width, height, top, scale, cursor]);
 
   const under = (event: MouseEvent): Place | null => {
     const corner = view.current?.getBoundingClientRect();
@@ -103,6 +119,10 @@ export function MapCanvas(props: { groups: MapNode[][]; size: Size; field: Field
   const node = cursor && layout.node(cursor);
   const lines = node ? describe(node, cursor.gpu, field) : [];
   const box = node && layout.box({ ...cursor, gpu: -1 });
+  const ring = node && layout.box(cursor);
+  const strips: number[] = [];
+  const end = width ? Math.min(layout.height, top + height + STRIP) : 0;
+  for (let at = Math.max(0, Math.floor(top / STRIP) - 1) * STRIP; at < end; at += STRIP) strips.push(at);
   const corner = box && view.current?.getBoundingClientRect();
   return (
     <>
@@ -124,7 +144,10 @@ export function MapCanvas(props: { groups: MapNode[][]; size: Size; field: Field
         onBlur={() => setCursor(null)}
       >
         <div style={{ height: layout.height }}>
-          <canvas ref={canvas} style={{ width, height }} />
+          {strips.map((at) => (
+            <Strip key={at} layout={layout} palette={palette} scale={scale} top={at} />
+          ))}
+          {ring && <i style={{ left: ring.x + MARGIN, top: ring.y, width: ring.width, height: ring.height }} />}
         </div>
       </div>
       <p id="map-keys" class="map-keys muted">

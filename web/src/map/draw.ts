@@ -1,10 +1,12 @@
-// Paints the part of the map that is in view.
+// Paints the map.
 import type { Status } from "../api/types";
 import { token } from "../lib/theme";
 import { t } from "../texts";
 import { type Box, gpuAt, HEADING, type Layout, type Place, STATUSES } from "./layout";
 
 export const STEPS = 7;
+/** How far a mark may reach beyond its node. */
+const OVERHANG = 6;
 
 /** The values at the two ends of the colours. Without one, the map shows health. */
 export interface Scale {
@@ -30,7 +32,7 @@ export function readPalette() {
   };
 }
 
-type Palette = ReturnType<typeof readPalette>;
+export type Palette = ReturnType<typeof readPalette>;
 type Context = CanvasRenderingContext2D;
 
 function shape(context: Context, { x, y, width, height }: Box, radius: number, grow = 0): void {
@@ -102,7 +104,13 @@ function drawNode(context: Context, layout: Layout, palette: Palette, scale: Sca
     context.textAlign = "center";
   }
   let marked = false;
-  for (let gpu = 0; gpu < node.count; gpu++) {
+  // GPUs this small have no room for marks, so their node shows the health of all.
+  const asOne = size === "small" && !scale;
+  if (asOne) {
+    context.fillStyle = palette.fill[node.status];
+    context.fillRect(tile.x, tile.y, tile.width, tile.height);
+  }
+  for (let gpu = 0; gpu < node.count && !asOne; gpu++) {
     const { status, index, value } = gpuAt(node, gpu);
     const box = layout.box({ section: place.section, node: place.node, gpu });
     const share = scale && value !== null ? (value - scale.low) / (scale.high - scale.low) : -1;
@@ -118,7 +126,7 @@ function drawNode(context: Context, layout: Layout, palette: Palette, scale: Sca
     if (missing) {
       context.fillStyle = palette.muted;
       context.fillRect(x - box.width / 4, y - 0.5, box.width / 2, 1);
-    } else if (!scale && status !== "ok" && size !== "small") {
+    } else if (!scale && status !== "ok") {
       glyph(context, status, x, y, size === "large" ? 4 : 2.5, palette.ink[status]);
       marked ||= status === node.status;
     } else if (size === "large") {
@@ -134,12 +142,12 @@ function drawNode(context: Context, layout: Layout, palette: Palette, scale: Sca
   }
 }
 
-/** `top` and `height` are the view's, in the map's own pixels. */
+/** Paints the strip of that `top` and `height`, in the map's own pixels. */
 export function draw(
   context: Context,
   layout: Layout,
   palette: Palette,
-  view: { top: number; height: number; scale: Scale | null; cursor: Place | null },
+  view: { top: number; height: number; scale: Scale | null },
 ): void {
   context.textBaseline = "middle";
   context.lineCap = "round";
@@ -153,7 +161,7 @@ export function draw(
     context.font = `12px ${palette.font}`;
     context.fillStyle = palette.muted;
     context.fillText(t("count.nodes", { n: section.nodes.length }), after, y);
-    const [first, end] = layout.between(section, view.top, view.top + view.height);
+    const [first, end] = layout.between(section, view.top - OVERHANG, view.top + view.height + OVERHANG);
     // Nodes that are not well come last, so that no neighbour covers their marks.
     for (const well of [true, false]) {
       for (let node = first; node < end; node++) {
@@ -161,11 +169,5 @@ export function draw(
         drawNode(context, layout, palette, view.scale, { section: at, node, gpu: -1 });
       }
     }
-  }
-  if (view.cursor && layout.node(view.cursor)) {
-    shape(context, layout.box(view.cursor), layout.size === "large" ? 6 : 2, 1);
-    context.strokeStyle = palette.text;
-    context.lineWidth = 2;
-    context.stroke();
   }
 }

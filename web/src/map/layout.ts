@@ -79,7 +79,7 @@ export class Layout {
     const { cell, gap, pad, label, space } = this.metrics;
     const most = groups.flat().reduce((count, node) => Math.max(count, node.count), 1);
     this.columns = Math.max(1, Math.floor((width + space) / (this.metrics.width + space)));
-    this.pitchX = size === "large" ? Math.floor((width + space) / this.columns) : this.metrics.width + space;
+    this.pitchX = size === "large" ? (width + space) / this.columns : this.metrics.width + space;
     this.pitchY = label + 2 * pad + Math.ceil(most / ACROSS) * (cell + gap) - gap + space;
     let y = 0;
     for (const nodes of groups) {
@@ -87,7 +87,7 @@ export class Layout {
       this.sections.push({ name: nodes[0].cluster.name, nodes, top: y + HEADING });
       y += HEADING + Math.ceil(nodes.length / this.columns) * this.pitchY + 6;
     }
-    this.height = y;
+    this.height = y - 2;
   }
 
   node(place: Place): MapNode | undefined {
@@ -96,9 +96,9 @@ export class Layout {
 
   box({ section, node, gpu }: Place): Box {
     const { cell, gap, pad, label, space } = this.metrics;
-    const x = (node % this.columns) * this.pitchX;
+    const x = Math.round((node % this.columns) * this.pitchX);
     const y = (this.sections[section]?.top ?? 0) + Math.floor(node / this.columns) * this.pitchY;
-    if (gpu < 0) return { x, y, width: this.pitchX - space, height: this.pitchY - space };
+    if (gpu < 0) return { x, y, width: Math.floor(this.pitchX - space), height: this.pitchY - space };
     const step = (this.pitchX - space - 2 * pad + gap) / ACROSS;
     return {
       x: x + pad + Math.round((gpu % ACROSS) * step),

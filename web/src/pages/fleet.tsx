@@ -2,7 +2,7 @@ import { isLimited } from "../api/client";
 import { useFleet } from "../api/fleet";
 import { useList } from "../api/hooks";
 import type { ByStatus, Finding, Fleet } from "../api/types";
-import { percent } from "../lib/format";
+
 import { withQuery } from "../lib/router";
 import { MapCard } from "../map/map";
 import { StatusBadge, StatusIcon, type Tone } from "../parts/badges";
@@ -55,11 +55,7 @@ function Totals({ fleet }: { fleet: Fleet }) {
           href={(severity) => withQuery("/findings", { severity })}
         />
       </Stat>
-      <Stat
-        label={t("pool.gpusInUse")}
-        value={formatNumber(fleet.gpus_in_use)}
-        unit={fleet.gpus ? percent(fleet.gpus_in_use, fleet.gpus) : ""}
-      >
+      <Stat label={t("pool.gpusInUse")} value={formatNumber(fleet.gpus_in_use)} unit={`/ ${formatNumber(fleet.gpus)}`}>
         <Bar
           parts={[
             ["in_use", fleet.gpus_in_use],

@@ -1,7 +1,7 @@
 import { isLimited } from "../api/client";
 import { useApi, useList } from "../api/hooks";
 import type { Finding, GpuDetails, MigInstance, NvLink, Placement } from "../api/types";
-import { type Field, fieldName } from "../lib/fields";
+import { type Field, fieldName, formatField } from "../lib/fields";
 import { gpuName } from "../lib/format";
 import { links } from "../lib/links";
 import { setQuery, useParam, withQuery } from "../lib/router";
@@ -101,7 +101,7 @@ function AllReadings({ gpu }: { gpu: GpuDetails }) {
     },
     { key: "missing", value: (row) => row.reason },
   ];
-  return <Table title={t("gpu.readings")} name="readings" prefix="readings" size={12} columns={columns} rows={rows} />;
+  return <Table title={t("gpu.readings")} name="readings" prefix="readings" size={8} columns={columns} rows={rows} />;
 }
 
 function Identity({ gpu }: { gpu: GpuDetails }) {
@@ -155,6 +155,7 @@ export function GpuPage({ uuid }: { uuid: string }) {
   const instance = /^\d+$/.test(asked) ? asked : "";
   const sliceName = (id: string): string =>
     id ? t("gpu.slice", { id, profile: slices.get(id) ?? "?" }) : t("gpu.whole");
+  const hottest = gpu.readings.temperature_max_operating_celsius;
   const active = findings.filter((finding) => finding.active).sort(byUrgency);
   const past = findings.filter((finding) => !finding.active);
   return (
@@ -169,7 +170,11 @@ export function GpuPage({ uuid }: { uuid: string }) {
       {gpu.stale && <Notice tone="warning">{t(gpu.node ? "gpu.stale" : "gpu.homeless")}</Notice>}
       <div class="stats six">
         {MAIN_FIELDS.map((field) => (
-          <Stat key={field} label={fieldName(field)} value={<Reading of={gpu} field={field} />} />
+          <Stat key={field} label={fieldName(field)} value={<Reading of={gpu} field={field} />}>
+            {field === "temperature_celsius" && hottest !== undefined && (
+              <small>{t("gpu.hottest", { value: formatField(field, hottest) })}</small>
+            )}
+          </Stat>
         ))}
       </div>
       {active.length > 0 && (
@@ -234,7 +239,15 @@ export function GpuPage({ uuid }: { uuid: string }) {
         </div>
         <div class="stack">
           {gpu.nvlinks.length > 0 && (
-            <Table title={t("link.title")} name="nvlinks" prefix="links" size={6} columns={LINKS} rows={gpu.nvlinks} />
+            <Table
+              title={t("link.title")}
+              name="nvlinks"
+              prefix="links"
+              sort="active"
+              size={6}
+              columns={LINKS}
+              rows={gpu.nvlinks}
+            />
           )}
           <AllReadings gpu={gpu} />
         </div>

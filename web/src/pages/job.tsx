@@ -80,6 +80,10 @@ function Charts({ job }: { job: Workload & { gpus: Holding[] } }) {
       sources={shown}
       fields={shown.every((source) => source.instance !== null) ? SLICE_FIELDS : MAIN_FIELDS}
       findings={{ cluster: job.cluster, job: job.pod ?? job.job }}
+      moments={[
+        { time: job.began, text: t("job.beganMark") },
+        { time: job.ended, text: t("job.endedMark") },
+      ]}
       span={job.began && job.ended ? [seconds(job.began) - 60, seconds(job.ended) + 60] : undefined}
       filters={
         groups.length > 1 && (

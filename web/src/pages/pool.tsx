@@ -14,6 +14,7 @@ export function PoolPage({ name, tab }: { name: string; tab: "allocation" | "mon
   const loaded = useApi<Pool>(own);
   const pool = loaded.data;
   if (!pool) return <WaitingPage title={name} on={loaded} />;
+  const problems = pool.foreign ? [...pool.problems, t("pool.foreign", { n: pool.foreign })] : pool.problems;
   const about = [
     t("count.nodes", { n: pool.nodes }),
     t("count.gpus", { n: pool.gpus }),
@@ -43,12 +44,13 @@ export function PoolPage({ name, tab }: { name: string; tab: "allocation" | "mon
         </a>
       </nav>
       <Outdated of={loaded} />
-      {pool.problems.map((problem) => (
-        <Notice key={problem} tone="warning">
-          {problem}
+      {problems.length > 0 && (
+        <Notice tone="warning">
+          {problems.map((problem) => (
+            <p key={problem}>{problem}</p>
+          ))}
         </Notice>
-      ))}
-      {pool.foreign > 0 && <Notice tone="warning">{t("pool.foreign", { n: pool.foreign })}</Notice>}
+      )}
       {tab === "allocation" ? <Allocation pool={pool} /> : <Monitoring pool={pool} />}
     </Page>
   );

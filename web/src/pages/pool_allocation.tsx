@@ -3,10 +3,12 @@ import type { Pool, PoolNode } from "../api/types";
 import { shortModel } from "../lib/format";
 import { links } from "../lib/links";
 import { NodeDrawing, SliceLegend } from "../parts/gpu_drawing";
+import { Icon } from "../parts/icon";
 import { Card, Empty, Stat } from "../parts/page";
-import { Meter } from "../parts/reading";
+import { Dash, Meter } from "../parts/reading";
 import { SlotBar, SlotStats } from "../parts/slots";
 import { type Column, Table } from "../parts/table";
+import { Hint } from "../parts/tooltip";
 import { formatNumber, t } from "../texts";
 
 function profileColumns(profile: string): Column<PoolNode>[] {
@@ -18,12 +20,16 @@ function profileColumns(profile: string): Column<PoolNode>[] {
       value: (node) => of(node)?.in_use,
       cell: (node) => {
         const counts = of(node);
-        if (!counts) return <span class="muted">{t("common.none")}</span>;
+        if (!counts) return <Dash text={t("pool.noneHere")} />;
         return (
           <span class="allotment">
             <span>
               {t("slots.allotment", counts)}
-              {counts.unavailable > 0 && ` · ${t("slots.unavailableCount", { n: counts.unavailable })}`}
+              {counts.unavailable > 0 && (
+                <Hint text={t("slots.unavailableCount", { n: counts.unavailable })}>
+                  <Icon name="blocked" /> {formatNumber(counts.unavailable)}
+                </Hint>
+              )}
             </span>
             <SlotBar counts={counts} />
           </span>

@@ -52,7 +52,7 @@ function Preview({ request, load }: { request: string; load: () => Promise<Pool>
       <PoolSummary pool={data} />
       <Facts
         items={[
-          [t("nav.nodes"), t("count.nodes", { n: data.nodes })],
+          [t("pool.spread"), t("count.nodes", { n: data.nodes })],
           ...data.profiles.map((each): [string, string] => [each.profile, t("count.slots", { n: each.total })]),
         ]}
       />
@@ -72,8 +72,16 @@ function Form({ pool }: { pool?: Pool }) {
   const [drafts, setDrafts] = useState<Draft[]>(pool?.select.map(toDraft) ?? [{}]);
   const projects = useApi<{ projects: Project[] }>(isAdmin() ? "/projects" : null).data?.projects ?? [];
   const clusters = useFleet().data?.clusters.map((each) => each.name);
-  const suggestions: Partial<Record<keyof Draft, string[]>> = { cluster: clusters, profile: ["whole"] };
+  const pools = useApi<{ pools: Pool[] }>("/pools").data?.pools ?? [];
+  const profiles = [...new Set(pools.flatMap((each) => each.profiles.map(({ profile }) => profile)))];
+  const isSlice = (profile: string): boolean => /^\d+[cg]\./.test(profile);
+  const suggestions: Partial<Record<keyof Draft, string[]>> = {
+    cluster: clusters,
+    model: profiles.filter((each) => !isSlice(each)),
+    profile: ["whole", ...profiles.filter(isSlice)],
+  };
 
+  const blank = !pool && !name && drafts.every((draft) => !Object.values(draft).some(Boolean));
   const body = () => ({ project: project || null, select: drafts.map(toSelector) });
   const tryOut = async (): Promise<Pool> => {
     const path = links.pool(name.trim() || "unnamed-pool");
@@ -87,7 +95,13 @@ function Form({ pool }: { pool?: Pool }) {
       name={name.trim()}
       source={pool?.source}
       body={body}
-      preview={<Preview request={JSON.stringify([name, project, drafts])} load={tryOut} />}
+      preview={
+        blank ? (
+          <p class="muted">{t("pool.previewEmpty")}</p>
+        ) : (
+          <Preview request={JSON.stringify([name, project, drafts])} load={tryOut} />
+        )
+      }
     >
       <Card title={t("column.pool")}>
         <div class="fields">

@@ -26,13 +26,24 @@ const charts = (row: SlotRow): string | null =>
 function Name({ row }: { row: SlotRow }) {
   const name = row.workload ? workloadName(row.workload) : t(row.outside ? "slot.outsideShort" : "slot.free");
   const href = charts(row);
-  return (
-    <Stacked below={row.workload && workloadOwner(row.workload)}>
-      {href ? <a href={href}>{name}</a> : name}
+  const below = (
+    <>
+      {row.workload && workloadOwner(row.workload)}
       {row.foreign && (
-        <Hint class="mark warning" text={t("slot.foreign")}>
-          <Icon name="outside" />
+        <Hint class="foreign" text={t("slot.foreign")}>
+          <Icon name="outside" /> {t("slot.foreignShort")}
         </Hint>
+      )}
+    </>
+  );
+  return (
+    <Stacked below={below}>
+      {href ? (
+        <a href={href} data-tip={name.length > 24 ? name : undefined}>
+          {name}
+        </a>
+      ) : (
+        name
       )}
     </Stacked>
   );
@@ -51,7 +62,7 @@ const COLUMNS: Column<SlotRow>[] = [
     key: "profile",
     title: t("column.profile"),
     value: (row) => row.profile,
-    cell: (row) => <span class="tag">{shortModel(row.profile)}</span>,
+    cell: (row) => <span class="profile">{shortModel(row.profile)}</span>,
   },
   {
     key: "uuid",
@@ -105,7 +116,11 @@ export function Monitoring({ pool }: { pool: Pool }) {
         served
         title={t("column.workloads")}
         about={
-          slots.data?.rows.some((row) => row.whole_gpu.length) && t("pool.wholeHelp", { mark: t("reading.wholeMark") })
+          slots.data?.rows.some((row) => row.whole_gpu.length) && (
+            <>
+              <Icon name="gpu" /> {t("pool.wholeHelp")}
+            </>
+          )
         }
         name={`${pool.name}-monitoring`}
         sort="name"

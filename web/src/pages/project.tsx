@@ -104,7 +104,7 @@ export function ProjectPage({ name }: { name: string }) {
           about={t("project.flagsHelp")}
           name="flags"
           prefix="flags"
-          size={20}
+          size={10}
           columns={FLAGS}
           rows={project.flags}
         />

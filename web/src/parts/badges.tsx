@@ -33,7 +33,12 @@ export const StatusIcon = ({ status }: { status: Tone }) => (
 );
 
 export const ActionBadge = ({ action }: { action: Action }) =>
-  action === "none" ? null : <span class="tag">{t(`action.${action}`)}</span>;
+  action === "none" ? null : (
+    <span class="advice">
+      <Icon name="wrench" />
+      {t(`action.${action}`)}
+    </span>
+  );
 
 /** Marks a simulated row, which matters where real ones stand beside it. */
 export const SimulatedMark = () => (

@@ -1,7 +1,7 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 import type { Severity } from "../api/types";
-import { type Field, fieldName, isPercent, withUnit } from "../lib/fields";
+import { type Field, fieldName, isPercent, unitOf, withUnit } from "../lib/fields";
 import { dateTime } from "../lib/format";
 import { useStore } from "../lib/store";
 import { theme, token } from "../lib/theme";
@@ -187,7 +187,7 @@ export function Chart(props: ChartProps) {
   return (
     <figure class="chart">
       <figcaption>
-        {fieldName(field)} <span class="muted">{withUnit(field, "").trim()}</span>
+        {fieldName(field)} <span class="muted">{unitOf(field)}</span>
       </figcaption>
       <div ref={holder} role="img" aria-label={summary} />
       {pointed && (

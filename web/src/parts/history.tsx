@@ -23,7 +23,8 @@ export interface Source {
 const RANGES = { "15m": 900, "1h": 3600, "6h": 21_600, "24h": 86_400, "7d": 604_800, "30d": 2_592_000 } as const;
 type Range = keyof typeof RANGES;
 const RANGE_NAMES = Object.keys(RANGES) as Range[];
-const POINTS = 360;
+/** Several lines are easier to tell apart when they are smoother. */
+const POINTS = { one: 360, several: 120 };
 const SHORTEST = 60;
 const LONGEST = 400 * 86_400;
 
@@ -45,6 +46,8 @@ interface Props {
   findings: Query;
   /** The range to start with, in Unix time, in place of the last hour. */
   span?: [number, number];
+  /** Other times to mark. */
+  moments?: { time: string | null; text: string }[];
   filters?: ComponentChildren;
 }
 
@@ -72,7 +75,7 @@ function align(histories: History[], fields: Field[]) {
   return { times, charts };
 }
 
-export function HistoryCard({ title, about, sources, fields, findings, span, filters }: Props) {
+export function HistoryCard({ title, about, sources, fields, findings, span, moments = [], filters }: Props) {
   const [from, to] = [Number(useParam("from")), Number(useParam("to"))];
   const asked = useParam("range");
   const named = RANGE_NAMES.find((name) => name === asked);
@@ -82,17 +85,25 @@ export function HistoryCard({ title, about, sources, fields, findings, span, fil
   const current = (): [number, number] => fixed ?? [hubNow() - RANGES[range], hubNow()];
   const [focus, setFocus] = useState<number | null>(null);
 
-  const loaded = useLive(JSON.stringify([sources, fields, fixed, range]), async () => {
+  const loaded = useLive(JSON.stringify([sources, fields, fixed, range, moments]), async () => {
     const [from = 0, to = 0] = current().map(Math.round);
-    const query = { from, to, step: Math.ceil((to - from) / POINTS) };
+    const query = { from, to, step: Math.ceil((to - from) / (sources.length > 1 ? POINTS.several : POINTS.one)) };
     const [marked, ...histories] = await Promise.all([
       call<{ findings: Finding[] }>(withQuery("/findings", { ...findings, state: "all", since: from, limit: 200 })),
       ...sources.map(({ uuid, instance }) =>
         call<History>(withQuery("/history", { ...query, gpu: uuid, instance, fields: fields.join() })),
       ),
     ]);
-    const inside = marked.findings
-      .map((finding) => ({ finding, time: seconds(finding.opened ?? ""), severity: finding.severity }))
+    const inside = [
+      ...marked.findings.map(({ id, opened, summary, severity }) => ({
+        time: opened,
+        text: summary,
+        severity,
+        href: links.finding(id),
+      })),
+      ...moments.map((moment) => ({ ...moment, severity: "info" as const, href: "" })),
+    ]
+      .map((marker) => ({ ...marker, time: seconds(marker.time ?? "") }))
       .filter(({ time }) => time >= from && time <= to)
       .sort((a, b) => a.time - b.time)
       .slice(-20);
@@ -165,11 +176,11 @@ export function HistoryCard({ title, about, sources, fields, findings, span, fil
           {absent.length > 0 && <p class="muted">{t("chart.absent", { names: absent.join(", ") })}</p>}
           {data.markers.length > 0 && (
             <ol class="markers" aria-label={t("chart.markers")}>
-              {data.markers.map(({ finding, label, time }) => (
-                <li key={finding.id}>
-                  <span class={`count ${finding.severity}`}>{label}</span>
-                  <StatusIcon status={finding.severity} />
-                  <a href={links.finding(finding.id)}>{finding.summary}</a>
+              {data.markers.map(({ severity, text, href, label, time }) => (
+                <li key={label}>
+                  <span class={`count ${severity}`}>{label}</span>
+                  <StatusIcon status={severity} />
+                  {href ? <a href={href}>{text}</a> : <span>{text}</span>}
                   <span class="muted">{dateTime(time)}</span>
                 </li>
               ))}

@@ -2,6 +2,7 @@
 import type { Measured, Reason } from "../api/types";
 import { bare, type Field, formatField, isPercent, LIMITS, scaled } from "../lib/fields";
 import { formatNumber, t } from "../texts";
+import { Icon } from "./icon";
 import { Hint } from "./tooltip";
 
 export const Dash = ({ reason = "not-reported", text }: { reason?: Reason; text?: string }) => (
@@ -25,8 +26,18 @@ export function Meter({ share }: { share: number }) {
   );
 }
 
+interface ReadingProps {
+  of: Measured;
+  field: Field;
+  /** It is the whole GPU's, in the row of a slice. */
+  whole?: boolean;
+  /** The heading above it has the unit. */
+  unitless?: boolean;
+}
+
 /** With a bar, if it is a share or its limit is known. */
-export function Reading({ of, field, whole }: { of: Measured; field: Field; whole?: boolean }) {
+export function Reading({ of, field, whole, unitless }: ReadingProps) {
+  const format = unitless ? bare : formatField;
   const value = of.readings[field];
   if (value === undefined) return <Dash reason={whyMissing(of, field)} />;
   const limitField = LIMITS[field];
@@ -35,11 +46,11 @@ export function Reading({ of, field, whole }: { of: Measured; field: Field; whol
   return (
     <span class="reading">
       <span>
-        {limit ? bare(field, value) : formatField(field, value)}
-        {limit ? <span class="limit"> / {formatField(field, limit)}</span> : null}
+        {limit ? bare(field, value) : format(field, value)}
+        {limit ? <span class="limit"> / {format(field, limit)}</span> : null}
         {whole && (
           <Hint text={t("reading.wholeGpu")} class="whole">
-            {t("reading.wholeMark")}
+            <Icon name="gpu" />
           </Hint>
         )}
       </span>

@@ -4,7 +4,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { type List, useTask } from "../api/hooks";
 import type { Measured } from "../api/types";
 import { type Cell, downloadCsv } from "../lib/csv";
-import { type Field, fieldName, LIMITS } from "../lib/fields";
+import { type Field, fieldName, isPercent, LIMITS, unitOf } from "../lib/fields";
 import { navigate, setQuery, useParam } from "../lib/router";
 import { locale, t } from "../texts";
 import { SimulatedMark } from "./badges";
@@ -23,19 +23,22 @@ export interface Column<T> {
   order?: ((row: T) => Cell) | false;
   cell?: (row: T) => ComponentChildren;
   kind?: "number" | "wide";
+  unit?: string;
 }
 
-/** The column of a reading, and that of its limit for the export. */
+/** For each reading, its column and that of its limit for the export. With `whole`, units move to the headings. */
 export function readingColumns<T extends Measured>(fields: Field[], whole?: (row: T) => string[]): Column<T>[] {
   return fields.flatMap((field): Column<T>[] => {
     const limit = LIMITS[field];
+    const unit = whole && !isPercent(field) ? unitOf(field) : undefined;
     return [
       {
         key: field,
         title: fieldName(field),
+        unit,
         kind: "number",
         value: (row) => row.readings[field],
-        cell: (row) => <Reading of={row} field={field} whole={whole?.(row).includes(field)} />,
+        cell: (row) => <Reading of={row} field={field} whole={whole?.(row).includes(field)} unitless={Boolean(unit)} />,
       },
       ...(limit ? [{ key: limit, value: (row: T) => row.readings[limit] }] : []),
     ];
@@ -114,7 +117,7 @@ function SearchBox({ value, label, onChange }: { value: string; label: string; o
 }
 
 function Heading<T>({ column, sort, onSort }: { column: Column<T>; sort: string; onSort: (sort: string) => void }) {
-  const { key, kind, title } = column;
+  const { key, kind, title, unit } = column;
   const direction = sort === key ? "ascending" : sort === `-${key}` ? "descending" : undefined;
   const descend = direction ? direction === "ascending" : kind === "number";
   return (
@@ -123,7 +126,10 @@ function Heading<T>({ column, sort, onSort }: { column: Column<T>; sort: string;
         title
       ) : (
         <button type="button" onClick={() => onSort(descend ? `-${key}` : key)}>
-          {title}
+          <span>
+            {title}
+            {unit && <span class="unit"> {unit}</span>}
+          </span>
           {direction && <Icon name={direction === "ascending" ? "up" : "down"} />}
         </button>
       )}
