@@ -37,6 +37,11 @@ Result<config::Config> up_config(const FleetArguments& arguments) {
   if (!config) return config;
   config->hub.listen = arguments.listen.empty() ? config::HubSettings().listen : arguments.listen;
   config->hub.tls_certificate = config->hub.tls_key = "";
+  if (!arguments.simulate || !config->hub.projects.empty() || !config->hub.pools.empty()) return config;
+  auto own = config::parse(sim::showcase::definitions(), "the simulation's pools");
+  if (!own) return own;
+  config->hub.projects = std::move(own->hub.projects);
+  config->hub.pools = std::move(own->hub.pools);
   return config;
 }
 
@@ -81,7 +86,8 @@ std::string shell_word(const std::string& text) {
   return '\'' + join({parts.begin(), parts.end()}, R"('\'')") + '\'';
 }
 
-void announce(const FleetArguments& arguments, const std::string& url, const std::string& token) {
+void announce(const FleetArguments& arguments, const std::string& url, const std::string& link,
+              const std::string& token) {
   std::string text;
   if (arguments.simulate) {
     size_t nodes = 0;
@@ -91,14 +97,14 @@ void announce(const FleetArguments& arguments, const std::string& url, const std
         nodes);
   }
   text += fmt::format(
-      "Open {0}/\nSign in with any name, and the token below as the password. Or, in another terminal:\n\n"
+      "Open {2}\nThe link signs you in once. After that, sign in with the token below. Or, in another terminal:\n\n"
       "  export GPUVIGIL_HUB={0} GPUVIGIL_TOKEN={1}\n  gpuvigil status\n",
-      url, token);
+      url, token, link);
   if (arguments.simulate)
     text += fmt::format(
         "  gpuvigil sim inject train-03 off-bus 2{}\n",
         arguments.data_dir.empty() ? "" : " --data-dir " + report::printable(shell_word(arguments.data_dir)));
-  print_either(arguments, {{"url", url}, {"token", token}, {"simulated", arguments.simulate}},
+  print_either(arguments, {{"url", url}, {"sign_in_url", link}, {"token", token}, {"simulated", arguments.simulate}},
                text + "\nCtrl-C stops it.\n");
 }
 
@@ -139,7 +145,8 @@ int run_up(const FleetArguments& arguments, agent::AgentOptions own) {
   std::vector<uplink::HubAddress> addresses;
   for (const std::string& token : secrets->join)
     addresses.push_back({net::parse_url(url, "/").value(), nullptr, token});
-  const auto ready = [&] { announce(arguments, url, secrets->admin); };
+  const std::string link = url + "/#code=" + (*hub)->sign_in_code(secrets->admin);
+  const auto ready = [&] { announce(arguments, url, link, secrets->admin); };
 
   const std::jthread serving([&](const std::stop_token& stop) {
     const std::stop_callback stopping(stop, [&] { (*hub)->stop(); });

@@ -75,14 +75,16 @@ GpuSummary Sensors::sample(const GpuKind& kind, const std::optional<Job>& job, s
   const bool works = load.works();
   if (!works) load.power_share = kind.idle_power / kind.power_limit;
   double speed = 1;
+  double held_at = 0;
   double settles_at =
       works ? idle_temperature + (loaded_temperature_ - idle_temperature) * load.power_share : idle_temperature;
   GpuSummary summary{.reasons = !works ? 0x1U : load.at_cap ? 0x4U : 0U};
   for (const FaultKind* fault : faults) {
     speed = std::min(speed, fault->clock_share);
-    settles_at = std::max(settles_at, fault->temperature);
+    held_at = std::max(held_at, fault->temperature);
     *summary.reasons |= fault->reasons;
   }
+  settles_at = std::max(settles_at, held_at);
   const bool capped = load.at_cap && speed == 1;
   const double clock =
       !works ? kind.idle_clock : (load.at_cap ? kind.capped_clock * clock_share_ : kind.top_clock) * speed;
@@ -91,7 +93,8 @@ GpuSummary Sensors::sample(const GpuKind& kind, const std::optional<Job>& job, s
   // It wanders, and takes about half a minute to follow the load.
   temperature_ = temperature_.value_or(settles_at) * 0.7 + settles_at * 0.3 + 0.5 * dice_.normal();
 
-  measure(summary, temperature_celsius, *temperature_, works ? 0.7 : 0.2, 110);
+  // A slowdown holds the temperature, or noise alone would take a GPU to the next threshold.
+  measure(summary, temperature_celsius, *temperature_, works ? 0.7 : 0.2, held_at > 0 ? held_at + 1 : 110);
   measure(summary, memory_temperature_celsius, *temperature_ + 6, works ? 0.5 : 0.2, 110);
   measure(summary, power_watts, power, power * (capped ? 0.02 : works ? 0.08 : 0.005), kind.power_limit * 1.1);
   // At the cap it also drifts from one summary to the next, so that medians do not smooth it all away.

@@ -134,7 +134,8 @@ class SharedNodes(Case):
         self.start()
 
     def details(self):
-        return [gpu for node in self.hub.list("nodes") for gpu in self.hub.get(f"/nodes/default/{node['name']}")["gpus"]]
+        names = [each["name"] for each in self.hub.list("nodes")]
+        return [gpu for name in names for gpu in self.hub.get(f"/nodes/default/{name}")["gpus"]]
 
     def test_jobs_take_some_of_a_nodes_gpus_and_some_leave_them_idle(self):
         self.hub.simulate(24, "--shared", "--config", self.hub.write("idle.toml", AT_ONCE + "idle_seconds = 0\n"))
@@ -310,11 +311,13 @@ class Up(Case):
         cls.first_findings = hub.list("findings", state="all")
         cls.gpus = hub.list("gpus")
         # It takes a MIG node several reports to send its hour.
-        cls.first_history = hub.get("/history", gpu=hub.list("gpus", node="serve-10")[0]["uuid"], step=10, from_="-2h")
+        cls.split = hub.list("gpus", node="serve-05")[0]["uuid"]
+        cls.first_history = hub.get("/history", gpu=cls.split, step=10, from_="-2h")
+        cls.pools = {each["name"]: each for each in hub.get("/pools")["pools"]}
         cls.fallen = hub.list("findings", severity="critical")[0]
 
     def healthy_jobs(self):
-        """For each job on each whole node without faults: whether it is at the cap, and a reader of its eight series."""
+        """For each job on each healthy, whole node: whether it is at the cap, and a reader of its eight series."""
         for node in {f"train-{number:02}" for number in range(1, 13)} - {each["node"] for each in self.first_findings}:
             histories = [self.hub.get("/history", gpu=each["uuid"], step=10, from_="-2h",
                                       to=self.first_history["times"][-3]) for each in self.gpus if each["node"] == node]
@@ -347,10 +350,65 @@ class Up(Case):
                           ("train-04", "xid", True), ("train-06", "xid", True), ("train-07", "xid", False),
                           ("train-10", "nvlink", True), ("train-13", "idle-allocation", True)])
 
+    def test_a_gpu_that_the_driver_slows_stays_below_the_hardwares_threshold(self):
+        history = self.hub.get("/history", gpu=self.hub.list("gpus", node="serve-06")[2]["uuid"], step=10, from_="-2h")
+        self.assertEqual(max(history["fields"]["temperature_celsius"]["maximum"]), 88)
+
+    def test_each_slice_has_an_hour_of_its_own(self):
+        # A pod at work, an idle one, and none.
+        for instance, holds_memory, works in (7, True, True), (8, True, False), (9, False, False):
+            with self.subTest(instance):
+                fields = self.hub.get("/history", gpu=self.split, instance=instance, step=10, from_="-2h")["fields"]
+                memory, activity = (fields[name]["median"] for name in ("memory_used_mib", "sm_activity_ratio"))
+                self.assertGreaterEqual(len(memory), 355)
+                self.assertEqual({(mib > 256, ratio > 0.1) for mib, ratio in zip(memory, activity)},
+                                 {(holds_memory, works)})
+
+    def test_three_projects_have_pools_with_free_and_unavailable_slots_and_one_falls_short(self):
+        self.assertEqual(Counter(each["project"] for each in self.pools.values()),
+                         {"vision": 3, "language": 3, "physics": 3})
+        for project in self.hub.get("/projects")["projects"]:
+            self.assertTrue(project["in_use"] and project["available"], project)
+        self.assertEqual({name: each["unavailable"] for name, each in self.pools.items() if each["unavailable"]},
+                         {"language-eval": 7, "language-serve": 1, "language-train": 1})
+        self.assertEqual([name for name, each in self.pools.items() for _ in each["problems"]], ["physics-lab"])
+        self.assertRegex(self.pools["physics-lab"]["problems"][0], "falls short.* 10 of 12")
+
+    def test_two_pools_have_different_slices_of_one_gpu(self):
+        slots = self.hub.get("/pools/vision-notebooks/nodes")["nodes"][0]["gpus"][0]["slots"]
+        self.assertEqual(Counter((each["pool"], each["state"]) for each in slots),
+                         {("vision-notebooks", "in-use"): 2, ("vision-notebooks", "idle"): 1,
+                          ("physics-lab", "outside"): 2, ("physics-lab", "idle"): 2})
+
+    def test_two_pods_and_no_other_workload_are_out_of_place(self):
+        flags = [(name, each["kind"], each["workload"]["namespace"], each["pool"], each["nodes"])
+                 for name in ("vision", "language", "physics") for each in self.hub.get(f"/projects/{name}")["flags"]]
+        self.assertCountEqual(flags, [("vision", "foreign", "language", "vision-serve", "serve-03"),
+                                      ("language", "outside", "language", "vision-serve", "serve-03"),
+                                      ("language", "outside", "language", None, "serve-10")])
+
+    def test_rows_show_each_throttle_mark_and_idle_pods(self):
+        def rows(pool):
+            return self.hub.get(f"/pools/{pool}/slots", limit=1000)["slots"]
+
+        self.assertEqual({mark for row in rows("language-serve") for mark, shown in row["throttle"].items() if shown},
+                         {"hw_thermal", "power_cap", "sw_thermal"})
+        for pool in "vision-notebooks", "physics-batch":
+            self.assertEqual([row["workload"]["container"] for row in rows(pool) if row["status"] == "idle"],
+                             ["jupyter"])
+
+    def test_its_link_signs_in_once(self):
+        url, code = self.hub.running.until_logged(r"Open (\S+)/#code=(\S+)\n").groups()
+        self.assertEqual(url, self.hub.url)
+        status, session = self.hub.call("POST", "/session", {"code": code}, token="")
+        self.assertEqual((status, session["role"]), (200, "admin"))
+        self.assertEqual(self.hub.call("POST", "/session", {"code": code}, token="")[0], 401)
+
     def test_the_api_marks_everything_as_simulated(self):
         uuid = self.gpus[0]["uuid"]
         jobs = self.hub.until(lambda: self.hub.list("workloads"), "jobs")
-        paths = ["/fleet", "/nodes/serve/serve-05", f"/gpus/{uuid}", f"/findings/{self.fallen['id']}",
+        paths = ["/fleet", "/map", "/pools/vision-serve", "/projects/vision",
+                 "/nodes/serve/serve-05", f"/gpus/{uuid}", f"/findings/{self.fallen['id']}",
                  f"/workloads/{jobs[0]['id']}"]
         everything = [*map(self.hub.get, paths), *self.hub.get("/fleet")["clusters"], *self.hub.list("nodes"),
                       *self.gpus, *jobs, *self.first_findings, self.first_history]
@@ -420,6 +478,20 @@ class UpAgain(Case):
         start_up(self.hub)
         self.assertEqual(self.hub.get("/fleet")["nodes"], 24)
         self.assertEqual(self.hub.call("GET", "/fleet", token=earlier)[0], 401)
+
+    def test_a_configurations_own_projects_replace_its_projects_and_pools(self):
+        hub = self.new_hub('[projects.mine]\nnamespaces = ["vision"]\n')
+        start_up(hub, "--config", hub.config)
+        self.assertEqual([each["name"] for each in hub.get("/projects")["projects"]], ["mine"])
+        self.assertEqual({each["source"] for each in hub.get("/pools")["pools"]}, {"automatic"})
+
+    def test_its_json_has_the_link(self):
+        hub = self.new_hub()
+        program = hub.spawn("up", "--simulate", "--json", "--listen", "127.0.0.1:0", "--data-dir", hub.data)
+        said = json.loads(program.until_logged(r"\{.*\}\n")[0])
+        url, code = said["sign_in_url"].split("/#code=")
+        hub.port = int(url.rpartition(":")[2])
+        self.assertEqual((url, hub.call("POST", "/session", {"code": code}, token="")[0]), (said["url"], 200))
 
 
 if __name__ == "__main__":
