@@ -21,6 +21,8 @@ const INSTANCE_FIELDS: Field[] = [
   "tensor_activity_ratio",
   "memory_used_mib",
 ];
+const SHARED_FIELDS: Field[] = ["sm_clock_mhz", "temperature_celsius", "power_watts"];
+const SLICE_STATS: Field[] = ["sm_activity_ratio", "tensor_activity_ratio", "memory_used_mib", ...SHARED_FIELDS];
 const FIELDS: Field[] = [...MAIN_FIELDS, "sm_occupancy_ratio", "tensor_activity_ratio", "memory_temperature_celsius"];
 
 const INSTANCES: Column<MigInstance>[] = [
@@ -120,7 +122,7 @@ function Identity({ gpu }: { gpu: GpuDetails }) {
     <Card title={t("gpu.record")}>
       <Facts
         items={[
-          [t("column.workloads"), <WorkloadLinks {...gpu} />],
+          [t("column.workloads"), <WorkloadLinks all {...gpu} />],
           [
             t("nav.pools"),
             pools?.length ? <span class="tags">{pools}</span> : <span class="muted">{t("common.none")}</span>,
@@ -155,6 +157,7 @@ export function GpuPage({ uuid }: { uuid: string }) {
   const instance = /^\d+$/.test(asked) ? asked : "";
   const sliceName = (id: string): string =>
     id ? t("gpu.slice", { id, profile: slices.get(id) ?? "?" }) : t("gpu.whole");
+  const slice = gpu.mig_instances.filter((each) => String(each.gpu_instance) === instance).map(withMemory)[0];
   const hottest = gpu.readings.temperature_max_operating_celsius;
   const active = findings.filter((finding) => finding.active).sort(byUrgency);
   const past = findings.filter((finding) => !finding.active);
@@ -163,14 +166,24 @@ export function GpuPage({ uuid }: { uuid: string }) {
       title={gpu.node ? t("gpu.title", { gpu: gpuName(gpu), node: gpu.node }) : uuid}
       trail={[[t("nav.nodes"), "/nodes"], ...node]}
       badges={[<StatusBadge status={gpu.status} />, <ActionBadge action={gpu.action} />]}
-      about={gpu.model}
+      about={[gpu.model, instance && sliceName(instance)].filter(Boolean).join(" · ")}
       actions={<Button icon="workload" text={t("nav.jobs")} href={withQuery("/jobs", { gpu: uuid, state: "all" })} />}
     >
       <Outdated of={loaded} />
       {gpu.stale && <Notice tone="warning">{t(gpu.node ? "gpu.stale" : "gpu.homeless")}</Notice>}
       <div class="stats six">
-        {MAIN_FIELDS.map((field) => (
-          <Stat key={field} label={fieldName(field)} value={<Reading of={gpu} field={field} />}>
+        {(slice ? SLICE_STATS : MAIN_FIELDS).map((field) => (
+          <Stat
+            key={field}
+            label={fieldName(field)}
+            value={
+              slice && INSTANCE_FIELDS.includes(field) ? (
+                <Reading of={slice} field={field} />
+              ) : (
+                <Reading of={gpu} field={field} whole={Boolean(slice)} />
+              )
+            }
+          >
             {field === "temperature_celsius" && hottest !== undefined && (
               <small>{t("gpu.hottest", { value: formatField(field, hottest) })}</small>
             )}
@@ -204,6 +217,15 @@ export function GpuPage({ uuid }: { uuid: string }) {
           )
         }
       />
+      {instance && (
+        <HistoryCard
+          title={t("gpu.whole")}
+          about={t("gpu.shared")}
+          sources={[{ name: t("chart.median"), uuid }]}
+          fields={SHARED_FIELDS}
+          findings={{ gpu: uuid }}
+        />
+      )}
       {gpu.mig_instances.length > 0 && (
         <Table
           title={t("gpu.instances")}

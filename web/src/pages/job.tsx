@@ -11,10 +11,10 @@ import { byUrgency, FindingList } from "../parts/findings";
 import { gpuColumns, gpuHref } from "../parts/gpu_table";
 import { HistoryCard, MAIN_FIELDS, type Source } from "../parts/history";
 import { Card, NotFound, Outdated, Page, Stat, WaitingPage } from "../parts/page";
-import { Known } from "../parts/reading";
+
 import { type Column, Table } from "../parts/table";
 import { formatNumber, t } from "../texts";
-import { IdleHours, JobStatus, runTime } from "./jobs";
+import { Hours, IdleHours, JobStatus, runTime } from "./jobs";
 
 /** As many lines as a chart can tell apart. */
 const MOST_LINES = 16;
@@ -138,7 +138,7 @@ export function JobPage({ id }: { id: string }) {
         <Stat label={t("job.runTime")} value={duration(runTime(job))}>
           <small>{t("job.runTimeHelp")}</small>
         </Stat>
-        <Stat label={t("job.hours")} value={<Known value={job.gpu_hours} />}>
+        <Stat label={t("job.hours")} value={<Hours value={job.gpu_hours} />}>
           <small>{t("job.hoursHelp")}</small>
         </Stat>
         <Stat label={t("job.idleHours")} value={<IdleHours idle={job.idle_gpu_hours} all={job.gpu_hours} />} />

@@ -7,7 +7,7 @@ import { useChoice, useParam, withQuery } from "../lib/router";
 import { Ago, Badge, RANK, StatusBadge } from "../parts/badges";
 import { ClusterFilter, FilterChip, Segments } from "../parts/controls";
 import { Empty, Page, Stat } from "../parts/page";
-import { Dash, Known, Meter } from "../parts/reading";
+import { Dash, Meter } from "../parts/reading";
 import { type Column, Stacked, Table } from "../parts/table";
 import { formatNumber, t } from "../texts";
 
@@ -19,12 +19,17 @@ export const JobStatus = ({ job }: { job: Workload }) =>
 export const runTime = (job: Workload): number =>
   (job.ended ? seconds(job.ended) : hubNow()) - seconds(job.began ?? "");
 
+const hours = (value: number): string => formatNumber(value, value < 10 ? 2 : value < 1000 ? 1 : 0);
+
+export const Hours = ({ value }: { value?: number | null }) =>
+  value == null ? <Dash text={t("job.unwatched")} /> : hours(value);
+
 export function IdleHours({ idle, all }: { idle?: number | null; all?: number | null }) {
   if (idle == null || !all) return <Dash text={t("job.unwatched")} />;
   return (
     <span class="reading idle-share">
       <span>
-        {formatNumber(idle, 1)} <span class="limit">{percent(idle, all)}</span>
+        {hours(idle)} <span class="limit">{t("job.idleShare", { share: percent(idle, all) })}</span>
       </span>
       <Meter share={idle / all} />
     </span>
@@ -80,7 +85,13 @@ const COLUMNS: Column<Workload>[] = [
     value: (job) => Math.max(0, Math.round(runTime(job))),
     cell: (job) => duration(runTime(job)),
   },
-  { key: "gpu_hours", title: t("job.hours"), kind: "number", value: (job) => job.gpu_hours },
+  {
+    key: "gpu_hours",
+    title: t("job.hours"),
+    kind: "number",
+    value: (job) => job.gpu_hours,
+    cell: (job) => <Hours value={job.gpu_hours} />,
+  },
   {
     key: "idle_gpu_hours",
     title: t("job.idleHours"),
@@ -101,7 +112,7 @@ function Totals({ jobs, partial }: { jobs: Workload[]; partial: boolean }) {
       <Stat label={t("jobs.hurt")} value={formatNumber(hurt)}>
         <small>{t("jobs.hurtHelp")}</small>
       </Stat>
-      <Stat label={t("job.hours")} value={<Known value={sum("gpu_hours")} />}>
+      <Stat label={t("job.hours")} value={hours(sum("gpu_hours"))}>
         <small>{t("job.hoursHelp")}</small>
       </Stat>
       <Stat label={t("job.idleHours")} value={<IdleHours idle={sum("idle_gpu_hours")} all={sum("gpu_hours")} />} />

@@ -66,15 +66,28 @@ export const Ago = ({ time }: { time: string | null }) =>
     <Dash />
   );
 
-export function WorkloadLinks(props: { workloads: WorkloadName[]; cluster: string | null; outside?: boolean }) {
+/** The first alone, unless `all` is set, since a table's row has room for no more. */
+export function WorkloadLinks(props: {
+  workloads: WorkloadName[];
+  cluster: string | null;
+  outside?: boolean;
+  all?: boolean;
+}) {
   const distinct = new Map(props.workloads.map((each) => [links.job(each, props.cluster), workloadName(each)]));
+  const shown = [...distinct].slice(0, props.all ? undefined : 1);
+  const others = [...distinct.values()].slice(shown.length);
   return (
-    <span class="tags">
-      {[...distinct].map(([href, name]) => (
+    <span class="tags holders">
+      {shown.map(([href, name]) => (
         <a key={href} href={href}>
           {name}
         </a>
       ))}
+      {others.length > 0 && (
+        <Hint class="tag" text={[t("common.plus", { n: others.length }), ...others].join("\n")}>
+          {t("common.plus", { n: others.length })}
+        </Hint>
+      )}
       {props.outside && <Badge icon="outside">{t("slot.outsideShort")}</Badge>}
       {!distinct.size && !props.outside && <span class="muted">{t("common.none")}</span>}
     </span>

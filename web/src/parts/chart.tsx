@@ -52,6 +52,12 @@ function timeLabels(_: uPlot, splits: number[], _axis: number, _space: number, s
   });
 }
 
+function valueRange(field: Field, low: number, high: number): uPlot.Range.MinMax {
+  if (isPercent(field)) return [0, 100];
+  // Some room around a temperature keeps a degree of noise from looking like a fault.
+  return field.endsWith("celsius") ? [low - 8, high + 8] : uPlot.rangeNum(0, high || 1, 0.1, true);
+}
+
 function drawMarkers(plot: uPlot, markers: Marker[]): void {
   const { ctx, bbox } = plot;
   const unit = devicePixelRatio;
@@ -106,8 +112,7 @@ export function Chart(props: ChartProps) {
         scales: {
           x: { range: () => [latest.current.from, latest.current.to] },
           y: {
-            range: (_, low, high) =>
-              isPercent(field) ? [0, 100] : uPlot.rangeNum(field.endsWith("celsius") ? low : 0, high || 1, 0.1, true),
+            range: (_, low, high) => valueRange(field, low, high),
           },
         },
         axes: [

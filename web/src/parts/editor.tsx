@@ -3,7 +3,7 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { call, isAdmin } from "../api/client";
 import { useTask } from "../api/hooks";
-import { refresh } from "../api/live";
+
 import { links } from "../lib/links";
 import { navigate, withQuery } from "../lib/router";
 import { t } from "../texts";
@@ -34,13 +34,10 @@ export function Editor({ kind, name, source, body, preview, children }: Props) {
   const saving = useTask();
   const [deleting, setDeleting] = useState(false);
   const [list, own] = [`/${kind}s`, links[kind](name)];
-  const leave = (to: string): void => {
-    refresh();
-    navigate(to);
-  };
+
   const save = async (): Promise<void> => {
     await call(withQuery(own, { new: !source }), "PUT", body());
-    leave(own);
+    navigate(own);
   };
   const locked = !isAdmin() ? t("editor.adminOnly") : source === "configuration" && t("editor.locked");
   return (
@@ -74,7 +71,7 @@ export function Editor({ kind, name, source, body, preview, children }: Props) {
           danger
           title={t("editor.deleteTitle", { name })}
           confirm={t("editor.delete")}
-          onConfirm={() => call(own, "DELETE").then(() => leave(list))}
+          onConfirm={() => call(own, "DELETE").then(() => navigate(list))}
           onClose={() => setDeleting(false)}
         >
           <p>{t(`${kind}.deleteHelp`)}</p>

@@ -44,7 +44,7 @@ export function Reading({ of, field, whole, unitless }: ReadingProps) {
   const limit = limitField && of.readings[limitField];
   const share = isPercent(field) ? scaled(field, value) / 100 : limit ? value / limit : undefined;
   return (
-    <span class="reading">
+    <span class={`reading ${limit ? "limited" : ""}`}>
       <span>
         {limit ? bare(field, value) : format(field, value)}
         {limit ? <span class="limit"> / {format(field, limit)}</span> : null}

@@ -206,7 +206,7 @@ export function Table<T extends object>(props: Props<T>) {
           ))}
         {rows.length > 0 && (
           <div class="scroller">
-            <table aria-label={props.title} aria-busy={list?.pending}>
+            <table class={shown.length > 4 ? "broad" : undefined} aria-label={props.title} aria-busy={list?.pending}>
               <thead>
                 <tr>
                   {shown.map((column) => (
@@ -218,7 +218,11 @@ export function Table<T extends object>(props: Props<T>) {
                 {visible.map((row) => (
                   <tr class={href?.(row) ? "linked" : undefined} onClick={(event) => open(event, row)}>
                     {shown.map((column, at) => (
-                      <td key={column.key} class={column.kind}>
+                      <td
+                        key={column.key}
+                        class={column.kind}
+                        data-title={[column.title, column.unit].join(" ").trim()}
+                      >
                         {cell(column, row)}
                         {at === 0 && mixed && isSimulated(row) && <SimulatedMark />}
                       </td>
