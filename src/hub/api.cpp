@@ -4,6 +4,7 @@
 
 #include <variant>
 
+#include "hub/checker.hpp"
 #include "hub/routes.hpp"
 #include "hub/routes_pools.hpp"
 
@@ -80,6 +81,8 @@ constexpr std::array table{
     Route{"DELETE", "/api/v1/projects/{name}", admin, routes::delete_project},
     Route{"GET", "/api/v1/map", viewer, routes::map, "field cluster"},
     Route{"GET", "/api/v1/search", viewer, routes::search, "q limit"},
+    Route{"POST", "/api/v1/check", viewer, routes::check, "name", Checker::largest_input,
+          Checker::longest_wait_seconds},
     Route{"GET", "/api/v1/session", viewer, routes::session},
     Route{"POST", "/api/v1/session", anyone, routes::sign_in},
     Route{"DELETE", "/api/v1/session", anyone, routes::sign_out},
@@ -180,7 +183,8 @@ net::HttpServer::Service make_service(Parts& hub, Gate& gate) {
         .largest_body = route.largest_body, .known = route.audience != anyone, .answer_seconds = route.answer_seconds};
   };
   // A token can be revoked while its request's body comes, so it is matched anew.
-  const auto answer = [&hub, &gate](const net::Request& request, const net::Reply& reply) {
+  const auto answer = [&hub, &gate, checker = std::make_shared<Checker>(hub.loop)](const net::Request& request,
+                                                                                   const net::Reply& reply) {
     auto found = match(request, gate);
     if (!found) return reply(std::move(found.error()));
     try {
@@ -188,7 +192,7 @@ net::HttpServer::Service make_service(Parts& hub, Gate& gate) {
           hub,  std::move(found->caller), std::move(found->arguments), std::move(found->parameters), request.body,
           reply};
       const auto& run = found->route->run;
-      run.index() == 0 ? std::get<0>(run)(call) : std::get<1>(run)(call, {request, gate});
+      run.index() == 0 ? std::get<0>(run)(call) : std::get<1>(run)(call, {request, gate, *checker});
     } catch (const Refusal& refusal) {
       reply(refusal_response(refusal));
     }

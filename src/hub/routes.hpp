@@ -4,12 +4,14 @@
 
 namespace gpuvigil::hub {
 
+class Checker;
 class Gate;
 
 // What the routes for a browser need beside the call. It lasts until the route's function returns.
 struct Desk {
   const net::Request& request;
   Gate& gate;
+  Checker& checker;
 };
 
 }  // namespace gpuvigil::hub
@@ -47,6 +49,7 @@ void report(const Call& call);
 
 void map(const Call& call);
 void search(const Call& call);
+void check(const Call& call, const Desk& desk);
 
 void session(const Call& call);
 void sign_in(const Call& call, const Desk& desk);

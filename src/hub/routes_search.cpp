@@ -82,6 +82,16 @@ void find_gpus(const Call& call, Results& results) {
   }
 }
 
+void find_projects_and_pools(const Call& call, Results& results) {
+  for (const auto& [name, project] : call.hub.pools.projects()) {
+    if (call.scope().has_project(name)) results.add(results.fit(name), "project", name, {});
+  }
+  for (const PoolUsage& usage : call.hub.pools.division().pools) {
+    if (shows(call.scope(), usage.pool.get()))
+      results.add(results.fit(usage.pool->name), "pool", usage.pool->name, {{"simulated", usage.simulated}});
+  }
+}
+
 void add_stored(const Call& call, const store::Found& found, Results& results) {
   for (const store::FoundUser& user : found.users)
     results.add(results.fit(user.name), "user", user.name, {{"user", text(user.name)}, {"simulated", user.simulated}});
@@ -106,6 +116,7 @@ void routes::search(const Call& call) {
                        store::Database& database) { return store::search(database, wanted, owners, limit); },
                    [wanted, limit](const Call& asked, const store::Found& found) {
                      Results results(wanted, limit);
+                     find_projects_and_pools(asked, results);
                      find_nodes(asked, results);
                      add_stored(asked, found, results);
                      find_gpus(asked, results);
