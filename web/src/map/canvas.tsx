@@ -94,7 +94,9 @@ export function MapCanvas(props: { groups: MapNode[][]; size: Size; field: Field
 
   const under = (event: MouseEvent): Place | null => {
     const corner = view.current?.getBoundingClientRect();
-    return corner ? layout.at(event.clientX - corner.left - MARGIN, event.clientY - corner.top + top) : null;
+    const place = corner ? layout.at(event.clientX - corner.left - MARGIN, event.clientY - corner.top + top) : null;
+    // A small node shows its health as one block, so its GPUs cannot be aimed at.
+    return place && size === "small" && !scale ? { ...place, gpu: -1 } : place;
   };
   const choose = (place: Place | null): void => {
     const node = place && layout.node(place);

@@ -39,7 +39,7 @@ function Result({ name, result }: { name: string; result: Checked }) {
       </div>
       {result.input_problems.map(({ source, line, message, unusable }) => (
         <Notice tone={unusable ? "warning" : "info"}>
-          {[source, line && t("finding.line", { line }), message].filter(Boolean).join(": ")}
+          {[source, line && t("finding.line", { line: String(line) }), message].filter(Boolean).join(": ")}
         </Notice>
       ))}
       {result.nodes.map((node, at) => (

@@ -78,7 +78,7 @@ export const Evidence = ({ finding }: { finding: Verdict }) => (
   <ul class="evidence">
     {finding.evidence.map(({ source, line, time, text }) => (
       <li>
-        <small>{[source, line && t("finding.line", { line }), time].filter(Boolean).join(" · ")}</small>
+        <small>{[source, line && t("finding.line", { line: String(line) }), time].filter(Boolean).join(" · ")}</small>
         <code>{text}</code>
       </li>
     ))}
