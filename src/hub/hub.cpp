@@ -9,6 +9,7 @@
 #include "host/machine.hpp"
 #include "hub/api.hpp"
 #include "hub/notifier.hpp"
+#include "hub/schedulers.hpp"
 #include "hub/scraper.hpp"
 #include "hub/upkeep.hpp"
 #include "report/model_json.hpp"
@@ -57,6 +58,9 @@ class RunningHub final : public Hub {
     upkeep_.emplace(*fleet_, *ledger_, clock_, config_.hub);
     scraper_.emplace(loop_, *fleet_, *ledger_, *intake_, clock_, config_.hub);
     if (auto configured = scraper_->configure(config_.hub.scrape, config_.health); !configured) return configured;
+    schedulers_.emplace(loop_, *fleet_, clock_);
+    if (auto configured = schedulers_->configure(config_.hub.schedulers, config_.health); !configured)
+      return configured;
     parts_.emplace(
         loop_, clock_, config_.hub, *fleet_, *ledger_, *intake_, events_, *archive_, [this] { return problems(); },
         [this] { return describe(); }, config_.health, *pools_);
@@ -167,8 +171,11 @@ class RunningHub final : public Hub {
     if (hub.tls_key.empty() != config_.hub.tls_key.empty()) return fail("turning TLS on or off needs a restart");
     if (auto vetted = pools_->vet(hub); !vetted) return vetted;
     if (auto routed = notifier_->alerter().set_routes(hub.alerts); !routed) return routed;
-    if (auto configured = scraper_->configure(hub.scrape, fresh.health); !configured) {
+    auto configured = schedulers_->configure(hub.schedulers, fresh.health);
+    if (configured) configured = scraper_->configure(hub.scrape, fresh.health);
+    if (!configured) {
       (void)notifier_->alerter().set_routes(config_.hub.alerts);
+      (void)schedulers_->configure(config_.hub.schedulers, config_.health);
       return configured;
     }
     server_->set_tls(*tls);
@@ -203,6 +210,7 @@ class RunningHub final : public Hub {
   void tend_each_second() {
     server_->expire();
     ledger_->tend();
+    schedulers_->tend();
     upkeep_->tend();
     archive_->tend(clock_.unix_time());
     history_ = archive_->figures();
@@ -223,6 +231,7 @@ class RunningHub final : public Hub {
                       "on open files",
                       most_connections_));
     all.insert(all.end(), scraper_->problems().begin(), scraper_->problems().end());
+    std::ranges::move(schedulers_->problems(), std::back_inserter(all));
     std::erase(all, "");
     return all;
   }
@@ -252,6 +261,7 @@ class RunningHub final : public Hub {
             {"most_connections", most_connections_},
             {"reports", intake_->reports()},
             {"scrape_targets", scraper_->targets()},
+            {"schedulers", schedulers_->describe()},
             {"history", json::object{{"bytes", history.bytes},
                                      {"values_written", history.values_written},
                                      {"bytes_written", history.bytes_written},
@@ -277,6 +287,7 @@ class RunningHub final : public Hub {
   std::optional<Intake> intake_;
   std::optional<Upkeep> upkeep_;
   std::optional<Scraper> scraper_;
+  std::optional<Schedulers> schedulers_;
   std::optional<Parts> parts_;
   std::optional<Gate> gate_;
   std::optional<net::HttpServer> server_;

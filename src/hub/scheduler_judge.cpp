@@ -16,12 +16,6 @@ namespace {
 using health::UnexplainedUse;
 using scheduler::NodeView;
 
-std::optional<double> median(const GpuSummary& summary, Field field) {
-  const auto* row = std::ranges::find(summary_fields, field, &SummaryField::field);
-  const auto& spread = summary.spreads.at(static_cast<size_t>(row - summary_fields.begin()));
-  return spread ? std::optional(spread->median / row->steps_per_unit) : std::nullopt;
-}
-
 // `slice` is null for a whole GPU.
 void note_use(const GpuEntry& gpu, const Slice* slice, double held_from, const health::Settings& settings,
               std::vector<UnexplainedUse>& uses) {
@@ -31,8 +25,8 @@ void note_use(const GpuEntry& gpu, const Slice* slice, double held_from, const h
   };
   if (std::ranges::any_of(gpu.workloads, holds)) return;
   const GpuSummary& latest = slice != nullptr ? slice->latest : gpu.latest;
-  const double load = median(latest, instance ? Field::sm_activity_ratio : Field::utilization_percent).value_or(0);
-  const double memory = median(latest, Field::memory_used_mib).value_or(0);
+  const double load = median_of(latest, instance ? Field::sm_activity_ratio : Field::utilization_percent).value_or(0);
+  const double memory = median_of(latest, Field::memory_used_mib).value_or(0);
   if (load * (instance ? 100 : 1) >= settings.busy_percent) {
     uses.push_back({gpu.id, instance, true,
                     fmt::format("{}: {:g}", instance ? "sm_activity_ratio" : "utilization_percent", load)});
@@ -78,7 +72,6 @@ void SchedulerJudge::study(const Node& node) {
   if (shape_ == node.snapshot.shape) return;
   shape_ = node.snapshot.shape;
   const Observation observed = wire::unpack_snapshot(node.snapshot.packed).value_or(Observation());
-  agent_judges_ = !observed.scheduler.empty();
   devices_ = 0;
   held_from_.clear();
   for (const Gpu& gpu : observed.gpus) {
@@ -97,7 +90,7 @@ std::vector<Finding> SchedulerJudge::look(const Node& node, bool contested, cons
   if (node.gpus.empty() || node.gpus.size() != held_from_.size()) return {};
   const NodeView& view = *node.scheduled;
   std::vector<Finding> findings;
-  if (view.held && !agent_judges_ && !contested) {
+  if (view.held && !node.sees_allocations && !contested) {
     std::vector<UnexplainedUse> uses;
     for (size_t i = 0; i < node.gpus.size(); ++i) {
       const GpuEntry& gpu = node.gpus[i];

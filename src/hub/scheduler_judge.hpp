@@ -42,7 +42,6 @@ class SchedulerJudge {
 
   // What only the snapshot tells, and the shape for which it was unpacked.
   std::optional<uint64_t> shape_;
-  bool agent_judges_ = false;
   unsigned devices_ = 0;           // Each MIG device counts as one.
   std::vector<double> held_from_;  // For each GPU, the MiB in use above which something holds it.
 };

@@ -122,6 +122,7 @@ void Watcher::take_page(const std::string& body) {
     hooks_.list_begins();
   }
   if (items->is_array()) std::ranges::for_each(items->get_array(), std::cref(hooks_.listed));
+  page_size_ = std::min(2 * page_size_, largest_page);
   next_page_ = text_at(page, "/metadata/continue");
   if (next_page_.empty()) {
     hooks_.list_ends();

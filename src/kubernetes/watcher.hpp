@@ -65,7 +65,8 @@ class Watcher {
   bool watching_ = false;
   std::string version_;  // Where the watch goes on.
   std::string next_page_;
-  unsigned page_size_ = 250;
+  static constexpr unsigned largest_page = 250;
+  unsigned page_size_ = largest_page;
   std::string unread_;
   double called_ = 0;
   double list_began_ = 0;

@@ -120,7 +120,8 @@ void settle_claims(Draft& draft) {
   std::erase_if(draft.claims, [&](const auto& each) {
     const Gres& gres = each.second;
     return !std::ranges::includes(draft.used.indexes, gres.indexes) || gres.devices() > draft.used.devices() ||
-           gres.shares > draft.used.shares || (!gres.indexes.empty() && gres.indexes.size() != gres.devices());
+           (gres.shares > 0 && draft.used.shares == 0) ||
+           (!gres.indexes.empty() && gres.indexes.size() != gres.devices());
   });
   for (const auto& [job, gres] : draft.claims) {
     for (const unsigned index : gres.indexes) ++claimants[index];

@@ -12,7 +12,7 @@ namespace gpuvigil::slurm {
 struct Gres {
   std::map<std::string, unsigned> counts;  // By MIG profile, and under "" the whole GPUs. None is 0.
   std::vector<unsigned> indexes;
-  unsigned shares = 0;       // Shards and MPS.
+  unsigned shares = 0;       // Shards and MPS. Of those in use, 22.05 counts the GPUs.
   std::vector<bool> shared;  // For each GPU that has shares, whether some are these. Empty where Slurm does not say.
   bool unconsumed = false;   // Slurm keeps no count of their use.
 

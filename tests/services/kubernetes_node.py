@@ -4,13 +4,13 @@ import contextlib
 import hashlib
 import json
 import os
-import secrets
 import shutil
 from pathlib import Path
 
 import sandbox
 from daemons import run
 from device_plugin import REGISTRY, DevicePlugin
+from kubernetes_api import ApiServer
 
 NODE = "node1"
 IMAGE = "localhost/sleep:1"
@@ -44,10 +44,10 @@ class KubernetesNode:
         self.daemons = daemons
         self.devices = devices
         self.plugins = contextlib.ExitStack()
-        self.kubeconfig = daemons.folder / "kubeconfig"
-        self.start_api_server()
+        api = ApiServer(daemons, Path("/var/lib/etcd"))
+        self.kubeconfig, self.kubectl = api.kubeconfig, api.kubectl
         self.start_containerd()
-        daemons.until(lambda: self.kubectl("get", "--raw", "/readyz"), "the API server")
+        api.until_ready()
 
     def __enter__(self):
         self.start_kubelet()
@@ -58,29 +58,6 @@ class KubernetesNode:
 
     def write_json(self, name, content):
         return self.daemons.write(name, json.dumps(content))
-
-    def start_api_server(self):
-        run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "cert.pem",
-            "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1", cwd=self.daemons.folder)
-        token = secrets.token_hex()
-        self.daemons.write("tokens.csv", f"{token},test,1,system:masters\n")
-        self.write_json("kubeconfig", {
-            "apiVersion": "v1", "kind": "Config", "current-context": "test",
-            "clusters": [{"name": "test",
-                          "cluster": {"server": "https://127.0.0.1:6443", "certificate-authority": "cert.pem"}}],
-            "users": [{"name": "test", "user": {"token": token}}],
-            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]})
-        clients, peers = "http://127.0.0.1:2379", "http://127.0.0.1:2380"
-        self.daemons.start("etcd", "etcd", "--data-dir=/var/lib/etcd", f"--listen-client-urls={clients}",
-                           f"--advertise-client-urls={clients}", f"--listen-peer-urls={peers}",
-                           f"--initial-advertise-peer-urls={peers}", f"--initial-cluster=default={peers}")
-        self.daemons.start("kube-apiserver", "kube-apiserver", f"--etcd-servers={clients}", "--bind-address=127.0.0.1",
-                           "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
-                           "--tls-cert-file=cert.pem", "--tls-private-key-file=key.pem", "--token-auth-file=tokens.csv",
-                           "--authorization-mode=RBAC", "--service-cluster-ip-range=10.96.0.0/24",
-                           "--service-account-key-file=key.pem", "--service-account-signing-key-file=key.pem",
-                           "--service-account-issuer=https://localhost",
-                           "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
 
     def start_containerd(self):
         self.write_json("cni/loopback.conf", {"cniVersion": "0.3.1", "name": "loopback", "type": "loopback"})
@@ -141,9 +118,6 @@ class KubernetesNode:
         self.daemons.stop("kubelet")
         self.plugins.close()
         REGISTRY.unlink()
-
-    def kubectl(self, *arguments, **options):
-        return run("kubectl", "--kubeconfig", self.kubeconfig, *arguments, **options)
 
     def status(self, *what):
         return json.loads(self.kubectl("get", *what, "--output=json"))["status"]

@@ -30,7 +30,8 @@ def why_no_cgroup_v1():
 
 
 class Cluster:
-    def __init__(self, daemons, cgroups):
+    def __init__(self, daemons, cgroups, shards=0):
+        self.shards = f",shard:{shards}" if shards else ""
         self.daemons = daemons
         folder = daemons.folder
         for name in ("state", "spool", "jobs"):
@@ -38,7 +39,8 @@ class Cluster:
         (folder / "jobs").chmod(0o1777)
         for minor in range(4):
             os.mknod(folder / f"nvidia{minor}", stat.S_IFCHR | 0o600, os.makedev(195, minor))
-        daemons.write("gres.conf", f"Name=gpu Type=h100 File={folder}/nvidia[0-3] Flags=nvidia_gpu_env\n")
+        daemons.write("gres.conf", f"Name=gpu Type=h100 File={folder}/nvidia[0-3] Flags=nvidia_gpu_env\n"
+                      + (f"Name=shard Count={shards}\n" if shards else ""))
         if cgroups:
             daemons.write("cgroup.conf", "CgroupPlugin=cgroup/v1\nConstrainDevices=yes\n")
         self.conf = daemons.write("slurm.conf", "".join(f"{key}={value}\n" for key, value in self.settings(cgroups)))
@@ -63,10 +65,12 @@ class Cluster:
             "SlurmctldLogFile": folder / "controller.log", "SlurmdLogFile": folder / "node.log",
             "ProctrackType": "proctrack/cgroup" if cgroups else "proctrack/linuxproc",
             "TaskPlugin": "task/cgroup" if cgroups else "task/none",
-            "SelectType": "select/cons_tres", "SelectTypeParameters": "CR_CPU", "GresTypes": "gpu",
+            "SelectType": "select/cons_tres", "SelectTypeParameters": "CR_CPU",
+            "GresTypes": "gpu,shard" if self.shards else "gpu",
             "SchedulerParameters": "batch_sched_delay=0,sched_interval=1", "SlurmdParameters": "config_overrides",
             "MpiDefault": "none", "MailProg": "/bin/true", "KillWait": 2, "ReturnToService": 1,
-            "NodeName": f"{sandbox.name()} NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=8 Gres=gpu:h100:4",
+            "NodeName": f"{sandbox.name()} NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=8 "
+                        f"Gres=gpu:h100:4{self.shards}",
             "PartitionName": "training Nodes=ALL Default=YES State=UP",
         }.items()
 

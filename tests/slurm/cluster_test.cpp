@@ -101,6 +101,14 @@ TEST(SlurmCluster, GivesEachNodeItsPartOfAJob) {
             (Workload{.name = "7", .user = "ada", .account = "physics", .partition = "gpu"}));
 }
 
+TEST(SlurmCluster, KeepsAJobWithShardsAsSlurm2205CountsThem) {
+  const Cluster cluster = parse_cluster({mark, node("n1", "gpu:4,shard:16", "gpu:0(IDX:N/A),shard:h100:1(IDX:0)"),
+                                         job("7", "n1"), record("7", detail("n1", "shard:2(IDX:0)"))})
+                              .value();
+  EXPECT_EQ(jobs_on(cluster, "n1"), "7:");
+  EXPECT_EQ(cluster.at("n1").view.held, 1);
+}
+
 TEST(SlurmCluster, ForgedLinesGiveNoJobAGpuThatIsNotItsOwn) {
   const auto with = [](const std::string& name, const std::string& comment = "") {
     const Cluster cluster =

@@ -1,0 +1,48 @@
+"""A real Kubernetes API server on 127.0.0.1:6443, with its etcd and nothing else."""
+
+import json
+import secrets
+from pathlib import Path
+from typing import Any
+
+from daemons import Daemons, run
+
+
+class ApiServer:
+    """Its certificate is cert.pem in the daemons' folder."""
+
+    def __init__(self, daemons: Daemons, data: Path) -> None:
+        self.daemons = daemons
+        run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "cert.pem",
+            "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1", cwd=self.daemons.folder)
+        token = secrets.token_hex()
+        self.daemons.write("tokens.csv", f"{token},test,1,system:masters\n")
+        self.kubeconfig = daemons.write("kubeconfig", json.dumps({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test",
+                          "cluster": {"server": "https://127.0.0.1:6443", "certificate-authority": "cert.pem"}}],
+            "users": [{"name": "test", "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}))
+        clients, peers = "http://127.0.0.1:2379", "http://127.0.0.1:2380"
+        self.daemons.start("etcd", "etcd", f"--data-dir={data}", f"--listen-client-urls={clients}",
+                           f"--advertise-client-urls={clients}", f"--listen-peer-urls={peers}",
+                           f"--initial-advertise-peer-urls={peers}", f"--initial-cluster=default={peers}")
+        self.daemons.start("kube-apiserver", "kube-apiserver", f"--etcd-servers={clients}", "--bind-address=127.0.0.1",
+                           "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
+                           "--tls-cert-file=cert.pem", "--tls-private-key-file=key.pem", "--token-auth-file=tokens.csv",
+                           "--authorization-mode=RBAC", "--service-cluster-ip-range=10.96.0.0/24",
+                           "--service-account-key-file=key.pem", "--service-account-signing-key-file=key.pem",
+                           "--service-account-issuer=https://localhost",
+                           "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
+
+    def until_ready(self) -> None:
+        self.daemons.until(lambda: self.kubectl("get", "--raw", "/readyz"), "the API server")
+
+    def restart(self) -> None:
+        command = self.daemons.running["kube-apiserver"].args
+        self.daemons.stop("kube-apiserver")
+        self.daemons.start("kube-apiserver", *command)
+        self.until_ready()
+
+    def kubectl(self, *arguments: str, **options: Any) -> str:
+        return run("kubectl", "--kubeconfig", self.kubeconfig, *arguments, **options)
