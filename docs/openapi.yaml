@@ -111,6 +111,7 @@ paths:
         - {name: user, in: query, description: "A Slurm user", schema: {type: string}}
         - {name: account, in: query, description: "A Slurm account", schema: {type: string}}
         - {name: namespace, in: query, description: "A Kubernetes namespace", schema: {type: string}}
+        - {$ref: "#/components/parameters/project"}
         - {$ref: "#/components/parameters/since"}
         - {$ref: "#/components/parameters/limit"}
         - {$ref: "#/components/parameters/after"}
@@ -226,6 +227,7 @@ paths:
       x-role: viewer
       parameters:
         - {name: gpu, in: query, required: true, description: "Its UUID", schema: {type: string}}
+        - {name: instance, in: query, description: "A MIG instance's gpu_instance, for its own memory and activity", schema: {type: integer}}
         - {name: from, in: query, description: "A time, as for since. An hour before to, unless given", schema: {type: string}}
         - {name: to, in: query, description: "Now, unless given", schema: {type: string}}
         - {name: step, in: query, description: "Seconds, or a duration such as 5m. At most 10,000 points", schema: {type: string}}
@@ -236,10 +238,11 @@ paths:
   /api/v1/events:
     get:
       operationId: streamEvents
-      summary: Server-sent events. `fleet` comes first with the counts, then each `finding` and `node` as it changes
+      summary: Server-sent events. `fleet` comes first with the counts, then each `finding` and `node` as it changes,
+        and `pools` when a pool or a project is defined anew
       x-role: viewer
       parameters:
-        - {name: kind, in: query, description: "Only finding, or only node", schema: {type: string}}
+        - {name: kind, in: query, description: "Any of finding, node and pools, between commas", schema: {type: string}}
         - {$ref: "#/components/parameters/cluster"}
         - {$ref: "#/components/parameters/node"}
       responses:
@@ -250,6 +253,113 @@ paths:
             fleet: {$ref: "#/components/schemas/FleetCounts"}
             finding: {$ref: "#/components/schemas/Finding"}
             node: {$ref: "#/components/schemas/Node"}
+            pools: {type: object}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/pools:
+    get:
+      operationId: listPools
+      summary: Pools, by name. With none defined, there is one for each cluster and model
+      x-role: viewer
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Pools"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/pools/{name}:
+    get:
+      operationId: getPool
+      summary: A pool
+      x-role: viewer
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/PoolAnswer"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putPool
+      summary: Make or change a pool. An overlap, or a pool of the configuration, is a conflict
+      x-role: admin
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {name: dry_run, in: query, description: "Change nothing, and give the pool as it would be", schema: {type: boolean, default: false}}
+        - {$ref: "#/components/parameters/new"}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PoolDefinition"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/PoolAnswer"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deletePool
+      summary: Delete a pool that is not from the configuration
+      x-role: admin
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/pools/{name}/nodes:
+    get:
+      operationId: listPoolNodes
+      summary: A pool's nodes, with each GPU's slots in their places
+      x-role: viewer
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/after"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/PoolNodePage"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/pools/{name}/slots:
+    get:
+      operationId: listPoolSlots
+      summary: A row of readings for each workload on each of a pool's slots
+      x-role: viewer
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {name: q, in: query, description: "A part of a workload's name, namespace or user, or of a node, profile or UUID", schema: {type: string}}
+        - {name: sort, in: query, description: "name, profile, uuid, node, status or a reading, with - before it for descending", schema: {type: string}}
+        - {name: free, in: query, description: "Add the slots that have no workload", schema: {type: boolean, default: false}}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/after"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/SlotRowPage"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/projects:
+    get:
+      operationId: listProjects
+      summary: Projects, by name
+      x-role: viewer
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Projects"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/projects/{name}:
+    get:
+      operationId: getProject
+      summary: A project, with its workloads outside its pools and others' inside
+      x-role: viewer
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/ProjectDetails"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putProject
+      summary: Make or change a project that is not from the configuration
+      x-role: admin
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/new"}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ProjectDefinition"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/ProjectDetails"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteProject
+      summary: Delete a project that has no pool, and is not from the configuration
+      x-role: admin
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /api/v1/map:
     get:
@@ -272,6 +382,17 @@ paths:
         - {name: limit, in: query, description: "The most results", schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/SearchResults"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/check:
+    post:
+      operationId: check
+      summary: Judge any input of `gpuvigil check`, of up to 32 MiB, by the hub's thresholds. Nothing is kept
+      x-role: viewer
+      parameters:
+        - {name: name, in: query, description: "What the evidence calls the input", schema: {type: string}}
+      requestBody: {required: true, content: {application/octet-stream: {}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/CheckResult"}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /api/v1/session:
     get:
@@ -361,6 +482,9 @@ components:
     id: {name: id, in: path, required: true, schema: {type: integer}}
     nodeCluster: {name: cluster, in: path, required: true, schema: {type: string}}
     nodeName: {name: name, in: path, required: true, schema: {type: string}}
+    name: {name: name, in: path, required: true, description: "Letters, digits, dots, dashes and underscores", schema: {type: string}}
+    new: {name: new, in: query, description: "Refuse a name that exists", schema: {type: boolean, default: false}}
+    project: {name: project, in: query, description: "A project's name", schema: {type: string}}
     cluster: {name: cluster, in: query, description: "A cluster's name", schema: {type: string}}
     node: {name: node, in: query, description: "A Slurm host list, such as gpu-[01-16,20]", schema: {type: string}}
     status: {name: status, in: query, description: "Any of ok, unknown, warning and critical, between commas", schema: {type: string}}
@@ -376,6 +500,7 @@ components:
     Status: {enum: [ok, unknown, warning, critical]}
     Action: {enum: [none, watch, restart-app, inspect, reset-gpu, reboot-node, replace-gpu]}
     Readings: {type: object, additionalProperties: {type: number}}
+    Missing: {type: object, additionalProperties: {enum: [not-reported, unsupported, no-permission, stale, failed, lost]}}
     Answer:
       type: object
       required: [schema]
@@ -461,7 +586,7 @@ components:
       type: object
       required: [cluster, name, status, action, simulated, last_seen, joined, driver, agent_version, models,
         gpu_count, gpus_in_use, gpus_by_status, findings_by_severity, findings_dropped, clock_error_seconds, problem,
-        contact, source]
+        contact, source, drained]
       properties:
         cluster: {type: string}
         name: {type: string}
@@ -482,6 +607,7 @@ components:
         problem: {$ref: "#/components/schemas/Text"}
         contact: {enum: [awaited, live, silent, forgotten]}
         source: {enum: [agent, exporter]}
+        drained: {type: boolean, description: "Its scheduler starts nothing new on it"}
     NodeAnswer:
       allOf: [{$ref: "#/components/schemas/Answer"}, {$ref: "#/components/schemas/Node"}]
     NodePage:
@@ -494,11 +620,22 @@ components:
     NodeDetails:
       type: object
       allOf: [{$ref: "#/components/schemas/Answer"}, {$ref: "#/components/schemas/Node"}]
-      required: [gpus, findings, not_checked]
+      required: [gpus, findings, not_checked, scheduler]
       properties:
         gpus: {type: array, items: {$ref: "#/components/schemas/GpuDetails"}}
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
         not_checked: {type: array, items: {$ref: "#/components/schemas/NotChecked"}}
+        scheduler: {anyOf: [{$ref: "#/components/schemas/SchedulerView"}, {type: "null"}], description: "Null unless a scheduler that the hub reads lists it"}
+    SchedulerView:
+      type: object
+      required: [name, state, reason, partitions, labels, gpus]
+      properties:
+        name: {enum: [Slurm, Kubernetes]}
+        state: {$ref: "#/components/schemas/Text"}
+        reason: {$ref: "#/components/schemas/Text", description: "Why it is drained"}
+        partitions: {type: array, items: {type: string}}
+        labels: {type: object, additionalProperties: {type: [string, "null"]}}
+        gpus: {$ref: "#/components/schemas/Number", description: "How many it believes that the node has"}
     NotChecked:
       type: object
       required: [rule, why, how]
@@ -516,7 +653,7 @@ components:
     Gpu:
       type: object
       allOf: [{$ref: "#/components/schemas/GpuId"}]
-      required: [cluster, node, model, serial, status, action, simulated, stale, readings, workloads]
+      required: [cluster, node, model, serial, status, action, simulated, stale, readings, workloads, pools, outside]
       properties:
         cluster: {$ref: "#/components/schemas/Text"}
         node: {$ref: "#/components/schemas/Text", description: "Null for a GPU that is in no node now"}
@@ -527,6 +664,8 @@ components:
         simulated: {type: boolean}
         stale: {type: boolean, description: "It is not being read, so it has no readings"}
         readings: {$ref: "#/components/schemas/Readings", description: "Medians of the last summary"}
+        pools: {type: array, items: {type: string}, description: "Those that the caller may see"}
+        outside: {type: boolean, description: "A workload that the caller may not see holds some of it"}
         workloads: {type: array, items: {$ref: "#/components/schemas/Holder"}}
     GpuPage:
       type: object
@@ -545,7 +684,7 @@ components:
         minor_number: {$ref: "#/components/schemas/Number"}
         processes: {type: array, items: {$ref: "#/components/schemas/Process"}}
         states: {type: object, additionalProperties: {type: [boolean, string]}}
-        missing: {type: object, additionalProperties: {enum: [not-reported, unsupported, no-permission, stale, failed, lost]}}
+        missing: {$ref: "#/components/schemas/Missing"}
         mig_instances: {type: array, items: {$ref: "#/components/schemas/MigInstance"}}
         nvlinks: {type: array, items: {$ref: "#/components/schemas/NvLink"}}
     MigInstance:
@@ -623,7 +762,8 @@ components:
     Workload:
       type: object
       allOf: [{$ref: "#/components/schemas/WorkloadName"}]
-      required: [id, cluster, simulated, status, began, ended, nodes, node_count, gpu_count]
+      required: [id, cluster, simulated, status, began, ended, nodes, node_count, gpu_count, project, gpu_hours,
+        idle_gpu_hours]
       properties:
         id: {type: integer}
         cluster: {type: string}
@@ -633,6 +773,9 @@ components:
         ended: {$ref: "#/components/schemas/Time"}
         nodes: {type: string, description: "A Slurm host list"}
         node_count: {type: integer}
+        project: {$ref: "#/components/schemas/Text"}
+        gpu_hours: {$ref: "#/components/schemas/Number", description: "Of the time that the hub watched. A MIG instance counts as its share of the GPU"}
+        idle_gpu_hours: {$ref: "#/components/schemas/Number"}
         gpu_count: {type: integer}
     WorkloadPage:
       type: object
@@ -749,6 +892,187 @@ components:
         median: {type: array, items: {$ref: "#/components/schemas/Number"}}
         minimum: {type: array, items: {$ref: "#/components/schemas/Number"}}
         maximum: {type: array, items: {$ref: "#/components/schemas/Number"}}
+    SlotCounts:
+      description: A slot is a whole GPU, or one MIG instance
+      type: object
+      required: [total, in_use, available, unavailable]
+      properties:
+        total: {type: integer, description: "The sum of the other three"}
+        in_use: {type: integer}
+        available: {type: integer}
+        unavailable: {type: integer, description: "On a GPU that is failed, drained, silent or unknown"}
+    ProfileCounts:
+      type: object
+      allOf: [{$ref: "#/components/schemas/SlotCounts"}]
+      required: [profile]
+      properties:
+        profile: {type: string, description: "A whole GPU's model, or a MIG profile such as 1g.10gb"}
+    Usage:
+      type: object
+      allOf: [{$ref: "#/components/schemas/SlotCounts"}]
+      required: [percent_in_use, profiles, foreign, simulated]
+      properties:
+        percent_in_use: {$ref: "#/components/schemas/Number", description: "Null with no slot"}
+        profiles: {type: array, items: {$ref: "#/components/schemas/ProfileCounts"}}
+        foreign: {type: integer, description: "Its slots that another project uses"}
+        simulated: {type: boolean}
+    Selector:
+      description: Its members narrow together
+      type: object
+      properties:
+        cluster: {$ref: "#/components/schemas/Text"}
+        nodes: {$ref: "#/components/schemas/Text", description: "A Slurm host list"}
+        labels: {type: [object, "null"], additionalProperties: {type: string}}
+        partition: {$ref: "#/components/schemas/Text"}
+        model: {$ref: "#/components/schemas/Text", description: "A part of its name"}
+        profile: {$ref: "#/components/schemas/Text", description: "A MIG profile, or whole"}
+        gpus: {type: [array, "null"], items: {type: [string, integer]}, description: "Indexes or PCI addresses"}
+        count: {$ref: "#/components/schemas/Number", description: "At most so many slots in all"}
+        per_gpu: {$ref: "#/components/schemas/Number", description: "At most so many of each GPU"}
+    PoolDefinition:
+      type: object
+      required: [select]
+      properties:
+        project: {$ref: "#/components/schemas/Text"}
+        select: {type: array, items: {$ref: "#/components/schemas/Selector"}, description: "The pool is their union"}
+    Pool:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Usage"}, {$ref: "#/components/schemas/PoolDefinition"}]
+      required: [name, source, created, nodes, gpus, gpus_in_use, problems]
+      properties:
+        name: {type: string}
+        source: {enum: [configuration, page, automatic]}
+        created: {type: string, format: date}
+        nodes: {type: integer}
+        gpus: {type: integer, description: "Those with a slot in it"}
+        gpus_in_use: {type: integer}
+        problems: {type: array, items: {type: string}, description: "Where it falls short, or overlaps"}
+    PoolAnswer:
+      allOf: [{$ref: "#/components/schemas/Answer"}, {$ref: "#/components/schemas/Pool"}]
+    Pools:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
+      required: [pools]
+      properties:
+        pools: {type: array, items: {$ref: "#/components/schemas/Pool"}}
+    PoolNodePage:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Page"}]
+      required: [nodes, total]
+      properties:
+        nodes: {type: array, items: {$ref: "#/components/schemas/PoolNode"}}
+        total: {type: integer}
+    PoolNode:
+      type: object
+      required: [cluster, name, status, drained, simulated, profiles, gpus]
+      properties:
+        cluster: {type: string}
+        name: {type: string}
+        status: {$ref: "#/components/schemas/Status"}
+        drained: {type: boolean}
+        simulated: {type: boolean}
+        profiles: {type: array, items: {$ref: "#/components/schemas/ProfileCounts"}, description: "This pool's slots"}
+        gpus: {type: array, items: {$ref: "#/components/schemas/PoolGpu"}, description: "Each that has a slot in this pool"}
+    PoolGpu:
+      type: object
+      required: [index, uuid, model, status, mig, positions, slots]
+      properties:
+        index: {$ref: "#/components/schemas/Number"}
+        uuid: {$ref: "#/components/schemas/Text"}
+        model: {$ref: "#/components/schemas/Text"}
+        status: {$ref: "#/components/schemas/Status"}
+        mig: {type: boolean}
+        positions: {type: integer, description: "Its slices of memory under MIG, and else 1"}
+        slots: {type: array, items: {$ref: "#/components/schemas/Slot"}, description: "All of the GPU's, in whichever pool"}
+    Slot:
+      type: object
+      required: [gpu_instance, profile, start, size, placed, in_pool, pool, state, why, foreign, workloads]
+      properties:
+        gpu_instance: {$ref: "#/components/schemas/Number"}
+        profile: {type: string}
+        start: {type: integer, description: "Among its GPU's positions"}
+        size: {type: integer}
+        placed: {type: boolean, description: "False if the driver did not tell the place, so that it is only packed in order"}
+        in_pool: {type: boolean}
+        pool: {$ref: "#/components/schemas/Text", description: "Its pool, if the caller may see that"}
+        state: {enum: [in-use, outside, idle, unavailable], description: "outside is in use, but not in this pool or not by its project"}
+        why: {enum: [failed, drained, silent, unknown, null], description: "Why it is unavailable"}
+        foreign: {type: boolean, description: "This pool's, and used by another project"}
+        workloads: {type: array, items: {$ref: "#/components/schemas/Holder"}, description: "Those that the caller may see"}
+    SlotRowPage:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Page"}]
+      required: [slots, total]
+      properties:
+        slots: {type: array, items: {$ref: "#/components/schemas/SlotRow"}}
+        total: {type: integer}
+    SlotRow:
+      type: object
+      required: [cluster, node, index, uuid, model, gpu_instance, mig_uuid, profile, workload, outside, foreign, status,
+        throttle, readings, missing, whole_gpu, simulated]
+      properties:
+        cluster: {type: string}
+        node: {type: string}
+        index: {$ref: "#/components/schemas/Number"}
+        uuid: {$ref: "#/components/schemas/Text"}
+        model: {$ref: "#/components/schemas/Text"}
+        gpu_instance: {$ref: "#/components/schemas/Number"}
+        mig_uuid: {$ref: "#/components/schemas/Text"}
+        profile: {type: string}
+        workload: {anyOf: [{$ref: "#/components/schemas/Holder"}, {type: "null"}]}
+        outside: {type: boolean, description: "The caller may not see its workload"}
+        foreign: {type: boolean, description: "Its workload is not the pool's project's"}
+        status: {enum: [running, idle, unhealthy, stale]}
+        throttle: {$ref: "#/components/schemas/Throttle"}
+        readings: {$ref: "#/components/schemas/Readings"}
+        missing: {$ref: "#/components/schemas/Missing"}
+        whole_gpu: {type: array, items: {type: string}, description: "Of a MIG instance, the readings that are its whole GPU's"}
+        simulated: {type: boolean}
+    Throttle:
+      description: What slowed the GPU in any sample of its last summary
+      type: object
+      required: [hw_thermal, power_cap, sw_thermal]
+      properties:
+        hw_thermal: {type: [boolean, "null"]}
+        power_cap: {type: [boolean, "null"]}
+        sw_thermal: {type: [boolean, "null"]}
+    ProjectDefinition:
+      type: object
+      properties:
+        accounts: {type: array, items: {type: string}, description: "Slurm's"}
+        namespaces: {type: array, items: {type: string}, description: "Kubernetes'"}
+        clusters: {type: array, items: {type: string}, description: "None for all"}
+    Project:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Usage"}, {$ref: "#/components/schemas/ProjectDefinition"}]
+      required: [name, source, pools, outside]
+      properties:
+        name: {type: string}
+        source: {enum: [configuration, page]}
+        pools: {type: array, items: {type: string}}
+        outside: {type: integer, description: "The slots that it uses outside its pools. 0 if it has no pool"}
+    Projects:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
+      required: [projects]
+      properties:
+        projects: {type: array, items: {$ref: "#/components/schemas/Project"}}
+    ProjectDetails:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}, {$ref: "#/components/schemas/Project"}]
+      required: [flags]
+      properties:
+        flags: {type: array, items: {$ref: "#/components/schemas/Flag"}, description: "At most 200"}
+    Flag:
+      type: object
+      required: [kind, workload, pool, cluster, nodes, slots]
+      properties:
+        kind: {enum: [outside, foreign], description: "Its workload outside its pools, or another's inside"}
+        workload: {anyOf: [{$ref: "#/components/schemas/Holder"}, {type: "null"}], description: "Null if the caller may not see it"}
+        pool: {$ref: "#/components/schemas/Text"}
+        cluster: {type: string}
+        nodes: {type: string, description: "A Slurm host list"}
+        slots: {type: integer}
     Session:
       type: object
       allOf: [{$ref: "#/components/schemas/Answer"}]
@@ -808,11 +1132,28 @@ components:
         scheduler: {enum: [slurm, kubernetes, null]}
         status: {anyOf: [{$ref: "#/components/schemas/Status"}, {type: "null"}]}
         simulated: {type: [boolean, "null"]}
+    CheckResult:
+      description: What `gpuvigil check --json` prints. json.md describes its nodes
+      type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
+      required: [status, nodes, input_problems]
+      properties:
+        status: {$ref: "#/components/schemas/Status"}
+        nodes: {type: array, items: {type: object, additionalProperties: true}}
+        input_problems: {type: array, items: {$ref: "#/components/schemas/InputProblem"}}
+    InputProblem:
+      type: object
+      required: [source, line, message, unusable]
+      properties:
+        source: {$ref: "#/components/schemas/Text"}
+        line: {$ref: "#/components/schemas/Number"}
+        message: {type: string}
+        unusable: {type: boolean}
     Hub:
       type: object
       allOf: [{$ref: "#/components/schemas/Answer"}]
       required: [version, started, problems, connections, most_connections, reports, scrape_targets, history,
-        alert_routes]
+        alert_routes, schedulers]
       properties:
         version: {type: string}
         started: {$ref: "#/components/schemas/Time"}
@@ -823,6 +1164,7 @@ components:
         scrape_targets: {type: integer}
         history: {$ref: "#/components/schemas/HistoryFigures"}
         alert_routes: {type: array, items: {$ref: "#/components/schemas/RouteHealth"}}
+        schedulers: {type: array, items: {$ref: "#/components/schemas/SchedulerHealth"}}
     HistoryFigures:
       description: The bytes on disk now. The others count from the hub's start
       type: object
@@ -836,6 +1178,17 @@ components:
         remote_values_sent: {type: integer}
         remote_values_dropped: {type: integer}
         remote_retries: {type: integer}
+    SchedulerHealth:
+      type: object
+      required: [scheduler, cluster, nodes, matched_nodes, age_seconds, stale, problem]
+      properties:
+        scheduler: {enum: [Slurm, Kubernetes]}
+        cluster: {type: string}
+        nodes: {type: integer, description: "That it lists"}
+        matched_nodes: {type: integer, description: "Those of them that the hub has"}
+        age_seconds: {$ref: "#/components/schemas/Number", description: "Since it was last read"}
+        stale: {type: boolean}
+        problem: {$ref: "#/components/schemas/Text"}
     RouteHealth:
       type: object
       required: [name, kind, delivered, failed, problem]

@@ -2,7 +2,9 @@
 
 import json
 import re
+import tempfile
 import unittest
+from pathlib import Path
 from urllib.parse import urlencode
 
 import jsonschema
@@ -12,6 +14,7 @@ from fleet import unix_time
 from loopback import Receiver, route
 from machine import ROOT
 from protocol import PATIENT, SUMMARY_FIELDS, Case, Node, job, pb, pod, process, request
+from stand_in_schedulers import Slurm
 
 TEXT = (ROOT / "docs/openapi.yaml").read_text()
 DOCUMENT = yaml.safe_load(TEXT)
@@ -113,22 +116,24 @@ class OpenApi(Case):
 
     def test_the_choices_and_bounds_of_parameters_are_the_hubs(self):
         self.start()
+        self.hub.call("PUT", "/pools/all", {"select": [{}]})
         tried = set()
-        for name, (_, _, operation) in OPERATIONS.items():
+        for name, (_, path, operation) in OPERATIONS.items():
             for each in parameters(operation, "query"):
                 schema = each["schema"]
                 good, bad = (schema["enum"], ["other"]) if "enum" in schema else ([], [])
                 if "minimum" in schema:
                     good, bad = [schema["minimum"], schema["maximum"]], [schema["minimum"] - 1, schema["maximum"] + 1]
                 for value in good + bad:
-                    self.call(name, status=200 if value in good else 400, **{each["name"]: value})
+                    self.call(name, *["all"] * path.count("{"), status=200 if value in good else 400,
+                              **{each["name"]: value})
                     tried.add(each["name"])
         self.assertEqual(tried, {"state", "limit", "field"})
 
     def test_each_operation_refuses_as_described(self):
         self.start()
         tokens = {"join": self.hub.token("join"), "node": self.node("gpu-01").credential}
-        for name, (_, path, operation) in OPERATIONS.items():
+        for name, (method, path, operation) in OPERATIONS.items():
             with self.subTest(name):
                 role, arguments = operation["x-role"], ["404"] * path.count("{")
                 if role != "anyone":
@@ -136,15 +141,46 @@ class OpenApi(Case):
                     self.call(name, *arguments, token=tokens["node" if role == "join" else "join"], status=403)
                 self.call(name, *arguments, token=tokens.get(role), status=400, colour="red")
                 if arguments:
-                    self.call(name, *arguments, body={"seconds": 1} if name == "silence" else None, status=404)
+                    self.call(name, *arguments, body={"seconds": 1} if name == "silence" else None,
+                              status=400 if method == "PUT" else 404)
         self.call("acknowledge", 1, body="x" * 5000, status=413)
         self.call("listNodes", node="x" * 9000, status=431)
         self.call("join", body=pb.JoinRequest(node=b"gpu-01", secret=bytes(32)).SerializeToString(),
                   token=tokens["join"], status=409)
 
     def start_with_routes(self):
-        self.start(PATIENT + "[projects.physics]\naccounts = 'physics'\n" + "".join(
-            route(f"gives-{status}", self.enterContext(Receiver(status=status))) for status in (200, 500)))
+        slurm = Slurm(Path(self.enterContext(tempfile.TemporaryDirectory())) / "bin")
+        slurm.node("bare", "gpu:1", StateComplete="idle+drain", Reason="a fan", Features="ib")
+        routes = (route(f"gives-{status}", self.enterContext(Receiver(status=status))) for status in (200, 500))
+        self.start(PATIENT + f"""
+            [projects.physics]
+            accounts = "physics"
+            [[slurm]]
+            programs = "{slurm.folder}"
+            period_seconds = 1
+            [[slurm]]
+            cluster = "unreadable"
+            programs = "{slurm.folder}/absent"
+            """ + "".join(routes))
+
+    def call_pools(self, viewer):
+        """With a pool that has a slice and a lost GPU, and a part that has every member and chooses nothing."""
+        self.call("listPools")
+        self.call("putProject", "ml", body={"accounts": ["ml"], "namespaces": ["ml"], "clusters": ["default"]},
+                  new="true")
+        nothing = {"cluster": "east", "nodes": "a[1-2]", "labels": {"zone": "b"}, "partition": "batch", "model": "H100",
+                   "profile": "whole", "gpus": [0], "count": 2, "per_gpu": 1}
+        definition = {"project": "physics", "select": [{"nodes": "gpu-01,bare"}, nothing]}
+        for dry_run in ("true", "false"):
+            self.call("putPool", "sims", body=definition, dry_run=dry_run)
+        self.call("putPool", "again", body=definition, status=409)
+        for token in (self.hub.admin, viewer):
+            for name in ("listPools", "listProjects"):
+                self.call(name, token=token)
+            for name in ("getPool", "listPoolNodes"):
+                self.call(name, "sims", token=token)
+            self.call("listPoolSlots", "sims", token=token, free="true", sort="-power_watts")
+            self.call("getProject", "physics", token=token)
 
     def rich_node(self):
         """It has something in each member, and a second GPU that is lost."""
@@ -153,13 +189,14 @@ class OpenApi(Case):
         joined = self.call("join", body=asked.SerializeToString(), token=self.hub.token("join", "--name", "rack"))
         node.credential = pb.JoinReply.FromString(joined).credential.decode()
         node.facts.gaps.add(rule=b"xid", why=b"no kernel log", how=b"run it as root")
-        node.hold(0, job("17", gpu_instance=1), pod("train-0", gpu_instance=2), processes=[
+        node.hold(0, job("17", gpu_instance=1), pod("train-0", gpu_instance=1, controller="Job/train"), processes=[
             process(7, "python", memory_mib=512.5, gpu_instance=1, user="ada", command="python x", container="c0ffee")])
         node.read(0, sm_activity_ratio=0.5, clock_event_reasons=4, persistence_mode=1, performance_state=0)
         node.gpus[0].MergeFrom(pb.GpuChange(
             labels={"vbios": b"96.00", "minor_number": 0},
             instances={"instances": [{"index": 0, "gpu_instance": 1, "compute_instance": 0, "profile": b"1g.10gb",
                                       "uuid": b"MIG-1", "memory_used_mib": 5, "memory_total_mib": 9984,
+                                      "placement": {"start": 0, "size": 1},
                                       "fields": [node.fields.index("sm_activity_ratio")], "values": [0.25]}]},
             links={"links": [{"number": 0, "active": True, "gigabytes_per_second": 26.5, "replay_errors": 1,
                               "recovery_errors": 2, "crc_errors": 3}, {"number": 1}]}))
@@ -186,19 +223,24 @@ class OpenApi(Case):
         bare.gpus.append(pb.GpuChange())
         bare.report()
         Node(self.hub, "unheard").join()
-        self.hub.until(lambda: self.hub.get("/hub")["problems"], "the failing route's problem")
+        self.hub.until(lambda: "gives-500" in str(self.hub.get("/hub")["problems"]), "the failing route's problem")
+        self.hub.until(lambda: self.shown(bare)["drained"] and self.hub.get("/hub")["schedulers"][1]["problem"],
+                       "a reading of each scheduler")
+        viewer = self.hub.token("viewer", "--project", "physics", "--name", "ada")
+        self.call_pools(viewer)
 
-        finding = self.hub.list("findings")[0]["id"]
+        finding = self.hub.list("findings", rule="xid")[0]["id"]
         for mark, body in {"acknowledge": {"comment": "seen"}, "silence": {"seconds": 60.5}, "clear": None}.items():
             self.call(mark, finding, body=body)
             self.call(f"un{mark}", finding, body={"comment": "not after all"})
-        for token in (self.hub.admin, self.hub.token("viewer", "--project", "physics", "--name", "ada")):
+        for token in (self.hub.admin, viewer):
             self.call("getFleet", token=token)
             self.call("getHistory", token=token, gpu=node.uuid(0))
+            self.call("getHistory", token=token, gpu=node.uuid(0), instance=1)
             self.call("signIn", token="", body={"token": token})
             self.call("getSession", token=token)
             self.call("getMap", token=token, field="power_watts")
-            for text in ("gpu", "17", "train", "ada"):
+            for text in ("gpu", "17", "train", "ada", "s"):
                 self.call("search", token=token, q=text)
             self.call("listNodes", token=token, limit=1)
             for each in self.call("listNodes", token=token)["nodes"]:
@@ -213,9 +255,12 @@ class OpenApi(Case):
         self.call("getGpu", removed)
         self.call("getFinding", 404, status=404)
         self.assertEqual([each["delivered"] for each in self.call("testAlerts")["routes"]], [True, False])
+        self.call("check", body=(ROOT / "examples/ticket.txt").read_bytes() + b"x" * 2 ** 21, name="ticket.txt")
         self.call("signIn", body={"code": "0"}, status=401)
         for name in ("listRoutes", "getOpenApi", "getHub", "listAudit", "getMap", "signOut"):
             self.call(name)
+        self.call("deletePool", "sims")
+        self.call("deleteProject", "ml")
         self.call("forgetNode", "default", "gpu-01")
 
         described = OPERATIONS["streamEvents"][2]["responses"]["200"]

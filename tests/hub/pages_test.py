@@ -3,12 +3,14 @@
 import gzip
 import json
 import re
+import select
 import signal
 import socket
 import subprocess
 import time
 import unittest
 from http.cookies import SimpleCookie
+from pathlib import Path
 
 from fleet import Hub
 from loopback import certify
@@ -208,6 +210,111 @@ class Sessions(Case):
         self.assert_refused(refusal(answer), 400, "Open https://gpus.test")
 
 
+class Check(Case):
+    def check(self, body, **parameters):
+        status, result = self.hub.call("POST", "/check", body, **parameters)
+        self.assertEqual(status, 200, result)
+        return result
+
+    def announce(self, length):
+        """A connection whose upload is admitted, and the reader of its answer."""
+        line = self.enterContext(socket.create_connection(("127.0.0.1", self.hub.port), 60))
+        answers = self.enterContext(line.makefile("rb"))
+        line.sendall(f"POST /api/v1/check HTTP/1.1\r\nAuthorization: Bearer {self.hub.admin}\r\n"
+                     f"Content-Length: {length}\r\nExpect: 100-continue\r\n\r\n".encode())
+        self.assertEqual(answers.readline() + answers.readline(), b"HTTP/1.1 100 Continue\r\n\r\n")
+        return line, answers
+
+    def test_any_viewer_gets_what_the_command_prints_and_the_hub_keeps_nothing(self):
+        self.start()
+        printed = subprocess.run([BUILD / "gpuvigil", "check", "--json", "ticket.txt"], cwd=ROOT / "examples",
+                                 capture_output=True).stdout
+        self.assertIn(b'"source":"ticket.txt"', printed)
+        token = self.hub.token("viewer", "--project", "physics")
+        for body in (TICKET, gzip.compress(TICKET), TICKET.decode().encode("utf-16")):
+            self.assertEqual(self.check(body, name="ticket.txt", token=token), json.loads(printed))
+        self.assertEqual(self.hub.list("nodes") + self.hub.list("findings", state="all"), [])
+
+    def test_it_judges_by_the_hubs_thresholds_as_they_are_now(self):
+        def actions():
+            return [self.check(body)["nodes"][0]["action"] for body in (XID, b"index, temperature.gpu\n0, 70\n")]
+
+        self.start()
+        before = actions()
+        self.hub.write("hub.toml", '[thresholds]\ntemperature_celsius = 60\n[xid]\n79 = "replace-gpu"\n')
+        self.hub.running.process.send_signal(signal.SIGHUP)
+        self.hub.running.until_logged("reloaded")
+        self.assertEqual((before, actions()), (["reboot-node", "none"], ["replace-gpu", "inspect"]))
+
+    def test_neither_a_name_nor_a_body_is_taken_for_a_path_or_a_flag(self):
+        self.start()
+        path = str(self.hub.write("dmesg.txt", XID.decode()))
+        for name in (path, f"--kernel-log={path}", "<b>ü</b>"):
+            result = self.check(path.encode(), name=name)
+            self.assertEqual((result["status"], result["nodes"]), ("unknown", []))
+            self.assertEqual([(each["source"], each["message"]) for each in result["input_problems"]],
+                             [(name, "it holds nothing that gpuvigil recognises")])
+
+    def test_bad_input_is_named(self):
+        self.start()
+        self.assert_refused(self.hub.call("POST", "/check"), 400, "the body is empty")
+        self.assert_refused(self.hub.call("POST", "/check", XID, name="x" * 256), 400, "255 bytes")
+        self.assertIn("gzip data ends early", str(self.check(gzip.compress(TICKET)[:-20])["input_problems"]))
+
+    def test_an_input_may_have_32_mib(self):
+        self.start()
+        filler = b"[ 1.0] usb 1-1: new device\n"
+        body = (filler * (32 * MIB // len(filler) + 1))[:32 * MIB - len(XID) - 1] + b"\n" + XID
+        self.assertEqual(self.check(body)["status"], "critical")
+        answer = request(self.hub, "POST", "/api/v1/check", token=self.hub.admin,
+                         headers={"Content-Length": 32 * MIB + 1})
+        self.assert_refused(refusal(answer), 413, f"may have {32 * MIB} bytes")
+
+    def test_a_result_that_is_too_large_is_refused_with_a_remedy(self):
+        self.start()
+        body = b"".join(b"Mar  1 09:30:00 gpu-%d kernel: NVRM: Xid (PCI:0000:%02x:00): 79, fell\n" % (host, bus)
+                        for host in range(1000) for bus in range(8))
+        self.assert_refused(self.hub.call("POST", "/check", body), 422, "the check wrote more than the 32768 KiB")
+        self.assertEqual(self.check(XID)["status"], "critical")
+
+    def test_long_checks_fill_the_queue_and_hold_up_neither_the_hub_nor_its_end(self):
+        def children():
+            tasks = Path(f"/proc/{self.hub.running.process.pid}/task")
+            return "".join(path.read_text() for path in tasks.glob("*/children")).split()
+
+        self.start()
+        body = gzip.compress(XID * 10000) * 1000
+        lines = dict(self.announce(len(body)) for _ in range(5))
+        for line in lines:
+            line.sendall(body)
+        refused, = select.select(lines, [], [], 60)[0]
+        self.assertIn(b" 503 ", lines[refused].readline())
+        child, = self.hub.until(children, "the check's process")
+        self.assertEqual(self.hub.get("/fleet")["nodes"], 0)
+        self.assertEqual(self.hub.stop(), 0)
+        self.assertFalse(Path(f"/proc/{child}").exists())
+
+    def test_a_slow_upload_has_time_while_it_gets_on_and_a_stalled_one_has_not(self):
+        self.start()
+        _, stalled = self.announce(MIB)
+        slow, answers = self.announce(MIB)
+        slow.sendall(b"\n" * (MIB - len(XID)))
+        self.assertEqual(stalled.read(), b"")
+        time.sleep(1.5)
+        slow.sendall(XID)
+        self.assertIn(b" 200 ", answers.readline())
+
+    def test_uploads_that_fill_their_room_keep_no_report_out(self):
+        self.start()
+        node = self.node("gpu-01", gpus=200)
+        for _ in range(2):
+            self.announce(32 * MIB)[0].sendall(b"\n" * MIB)
+        answer = request(self.hub, "POST", "/api/v1/check", token=self.hub.admin, headers={"Content-Length": MIB})
+        self.assert_refused(refusal(answer), 503, "too many large requests")
+        self.assertGreater((report := node.draft()).ByteSize(), 8192)
+        self.assertEqual(node.send(report)[0], 200)
+
+
 class Map(Case):
     def test_it_has_each_nodes_and_gpus_status_in_order(self):
         self.start()
@@ -265,11 +372,12 @@ class Search(Case):
         return [f"{each['kind']} {each['name']}" for each in self.results(text, **parameters)]
 
     def test_it_finds_a_node_and_a_gpu_by_any_of_its_names_in_any_case(self):
+        mig = self.one.split(1, "3g.40gb", "1g.10gb")[1].uuid.decode()
         self.opened(self.one, 1)
         place = {"cluster": "east", "node": "Rack-1", "status": "critical", "simulated": False}
         self.assertEqual(self.results(" rACK "), [{"kind": "node", "name": "Rack-1", **place}])
         uuid = self.one.uuid(1)
-        for text, name in {uuid.upper(): uuid, uuid[6:]: uuid, "0000000000001": "0000000000001"}.items():
+        for text, name in {uuid.upper(): uuid, uuid[6:]: uuid, "0000000000001": "0000000000001", mig: mig}.items():
             self.assertEqual(self.results(text), [{"kind": "gpu", "name": name, "uuid": uuid, "index": 1, **place}])
 
     def test_it_finds_jobs_pods_and_users_and_an_ended_job_by_its_whole_name(self):
@@ -299,6 +407,12 @@ class Search(Case):
                 f"gpu {self.one.uuid(0)}", f"gpu {self.one.uuid(1)}"]
         for limit in (1, 2, 4, 100):
             self.assertEqual(self.found("4000", limit=limit), best[:limit])
+
+    def test_it_finds_projects_and_pools(self):
+        self.assertEqual(self.found("h100"), ["pool east-h100-80gb-hbm3"])
+        self.hub.call("PUT", "/projects/racket", {"accounts": ["physics"]})
+        self.hub.call("PUT", "/pools/racks", {"select": [{"nodes": "Rack-1"}]})
+        self.assertEqual(self.found("rack"), ["project racket", "pool racks", "node Rack-1"])
 
     def test_the_text_is_no_pattern(self):
         self.one.hold(0, job("17"), pod("50%_'done"))
