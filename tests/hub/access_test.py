@@ -386,7 +386,7 @@ class Pools(Access):
                  self.opened(self.own, None, **told),
                  self.opened(self.own, 1, "idle", rule="idle-allocation", **warning,
                              summary="is allocated to job secret-job (secret-user), and idle"),
-                 self.opened(self.own, 2, "no-job", **stray),
+                 self.opened(self.own, 2, "no-job", **stray), self.opened(self.own, 0, "no-job", **stray),
                  self.opened(self.split, 0, **told)]
         return shown, [self.opened(self.own, 3), self.opened(self.visited, 1), self.opened(self.foreign),
                        self.opened(self.own, 1, "13", severity="info", action="restart-app")]
