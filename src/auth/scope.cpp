@@ -51,14 +51,15 @@ void Scope::redact(const std::string& cluster, Finding& finding) const {
     if (named != std::string::npos && !covers(cluster, each))
       finding.summary.replace(named, label(each).size(), "another project");
   }
-  if (!drop_others(cluster, finding.workloads) && !finding.workloads.empty()) return;
-  // What follows names a process and its user.
-  if (finding.rule == "busy-without-job")
-    finding.summary.resize(std::min(finding.summary.find(": "), finding.summary.size()));
+  const bool shared = drop_others(cluster, finding.workloads);
+  // That rule is about a stranger's process, which its summary names after the colon.
+  const bool of_stranger = finding.rule == "busy-without-job";
+  if (!shared && !of_stranger && !finding.workloads.empty()) return;
+  if (of_stranger) finding.summary.resize(std::min(finding.summary.find(": "), finding.summary.size()));
   finding.evidence.clear();
   finding.steps.clear();
-  finding.notes = {finding.workloads.empty() ? "Its evidence could name another project, and is not shown."
-                                             : "It concerns another project too, so its evidence is not shown."};
+  finding.notes = {shared ? "It concerns another project too, so its evidence is not shown."
+                          : "Its evidence could name another project, and is not shown."};
 }
 
 void Scope::redact(const std::string& cluster, Gpu& gpu) const {

@@ -114,7 +114,7 @@ void add_tokens(CLI::App& app, Arguments& arguments) {
       ->check(CLI::IsMember({"admin", "viewer", "join"}).description(""));
   add_text(create, "--name", arguments.name, "TEXT", "Whose it is, for the audit trail");
   add_cluster(create, arguments, "The cluster that a join token's nodes belong to (default)");
-  create.add_option("--project", arguments.projects, "Limit a viewer to these projects of the configuration")
+  create.add_option("--project", arguments.projects, "Limit a viewer to these projects")
       ->delimiter(',')
       ->check(plain_name())
       ->type_name("NAME");

@@ -8,6 +8,7 @@
 #include "os/clock.hpp"
 #include "report/hub_cells.hpp"
 #include "report/model_json.hpp"
+#include "store/definitions.hpp"
 
 namespace gpuvigil::cli {
 namespace {
@@ -51,12 +52,13 @@ Result<auth::Token> token_asked_for(const FleetArguments& arguments) {
 }
 
 // No error, since the hub may have another configuration, or get the project later.
-void tell_of_unknown_projects(const FleetArguments& arguments) {
+void tell_of_unknown_projects(const FleetArguments& arguments, const std::vector<store::Definition>& stored) {
   if (arguments.projects.empty()) return;
   const auto config = config::load(arguments.config);
   if (!config) return complain(config.error().message);
   for (const std::string& project : arguments.projects) {
-    if (!config->hub.projects.contains(project))
+    const auto is_it = [&](const store::Definition& each) { return each.kind == "project" && each.name == project; };
+    if (!config->hub.projects.contains(project) && std::ranges::none_of(stored, is_it))
       complain(fmt::format("{} has no [projects.{}]. Unless the hub's configuration has, the token shows nothing of it",
                            arguments.config.empty() ? config::default_path : arguments.config, project));
   }
@@ -82,14 +84,17 @@ int run_token_create(const FleetArguments& arguments) {
   auto token = token_asked_for(arguments);
   if (!token) return give_up(token.error());
   std::string secret;
+  std::vector<store::Definition> stored;
   const bool first = access((arguments.state_folder() / store::database_name).c_str(), F_OK) != 0;
-  const auto made = with_database(
-      arguments, true, [&](auto& database) { secret = auth::create_token(database, *token, operator_name()); });
+  const auto made = with_database(arguments, true, [&](auto& database) {
+    secret = auth::create_token(database, *token, operator_name());
+    stored = store::load_definitions(database);
+  });
   if (!made) return give_up(made.error());
   if (first)
     complain(arguments.state_folder().string() +
              " had no hub's database, so one is made. Start the hub with this --data-dir");
-  tell_of_unknown_projects(arguments);
+  tell_of_unknown_projects(arguments, stored);
   if (isatty(STDERR_FILENO) == 1)
     complain(fmt::format("made {} for the hub in {}. It {}, and is shown only now", label(*token),
                          arguments.state_folder().string(),

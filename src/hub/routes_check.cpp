@@ -11,6 +11,7 @@ namespace gpuvigil::hub {
 namespace {
 
 constexpr size_t largest_result = size_t{32} << 20U;
+constexpr size_t most_memory = size_t{512} << 20U;
 constexpr size_t longest_name = 255;
 
 struct Upload {
@@ -44,7 +45,8 @@ net::Response judge(const Upload& upload, const std::stop_token& stop) {
                                     .most_output = largest_result,
                                     .errors_apart = true,
                                     .side_input = upload.settings,
-                                    .stop = stop});
+                                    .stop = stop,
+                                    .most_memory = most_memory});
   if (!ran) {
     const std::string& why = ran.error().message;
     return give_up(why.starts_with(self) ? "the check" + why.substr(self.size()) : why);

@@ -14,6 +14,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "model/text.hpp"
 #include "os/clock.hpp"
 
 namespace gpuvigil::os {
@@ -159,8 +160,15 @@ Result<CommandOutput> run_command(std::vector<std::string> arguments, double sec
   const double deadline = Clock::real_uptime() + seconds;
   std::array<pollfd, 2> pipes{{{output->ours.get(), POLLIN, 0}, {errors->ours.get(), POLLIN, 0}}};
   const auto open = [&] { return pipes[0].fd >= 0 || pipes[1].fd >= 0; };
-  while (open() && result.text.size() <= options.most_output && Clock::real_uptime() < deadline &&
+  const auto resident = [statm = fmt::format("/proc/{}/statm", *pid)] {
+    const std::string text = read_file(statm).value_or("");
+    const auto pages = words(text);
+    return (pages.size() < 2 ? 0 : to_integer<size_t>(pages[1]).value_or(0)) * static_cast<size_t>(getpagesize());
+  };
+  bool bloated = false;
+  while (open() && !bloated && result.text.size() <= options.most_output && Clock::real_uptime() < deadline &&
          !options.stop.stop_requested()) {
+    bloated = options.most_memory != SIZE_MAX && resident() > options.most_memory;
     if (poll(pipes.data(), pipes.size(), 100) <= 0) continue;
     take_ready(pipes[0], result.text, options.most_output + 1);
     take_ready(pipes[1], result.errors, 65536);
@@ -169,6 +177,8 @@ Result<CommandOutput> run_command(std::vector<std::string> arguments, double sec
   result.status = wait_for_exit(*pid);
   if (result.text.size() > options.most_output)
     return fail(fmt::format("{} wrote more than the {} KiB that are read of it", program, options.most_output / 1024));
+  if (open() && bloated)
+    return fail(fmt::format("{} needs more than {} MiB of memory", program, options.most_memory >> 20U));
   if (open()) return fail(program + (options.stop.stop_requested() ? " was stopped" : " did not finish in time"));
   return result;
 }

@@ -53,6 +53,7 @@ struct CommandOptions {
   std::vector<std::string> environment;  // As NAME=VALUE, over our own. NAME alone takes that variable away.
   std::string_view side_input;           // Unless it is empty, the program can open it as `side_input_path`.
   std::stop_token stop;                  // A request kills the program.
+  size_t most_memory = SIZE_MAX;         // Resident bytes, looked at ten times a second.
 };
 
 struct CommandOutput {

@@ -277,6 +277,12 @@ class Check(Case):
         self.assert_refused(self.hub.call("POST", "/check", body), 422, "the check wrote more than the 32768 KiB")
         self.assertEqual(self.check(XID)["status"], "critical")
 
+    def test_a_check_that_needs_too_much_memory_is_ended(self):
+        self.start()
+        body = b"".join(b"Mar  1 09:30:00 gpu-%d kernel: NVRM: Xid (PCI:0000:1a:00): 79, fell\n" % host
+                        for host in range(200_000))
+        self.assert_refused(self.hub.call("POST", "/check", body), 422, "the check needs more than 512 MiB of memory")
+
     def test_long_checks_fill_the_queue_and_hold_up_neither_the_hub_nor_its_end(self):
         def children():
             tasks = Path(f"/proc/{self.hub.running.process.pid}/task")
