@@ -14,6 +14,7 @@ from pathlib import Path
 import agent
 import history
 import hub
+import page
 from node import PROGRAM, ROOT, Node
 
 LOG_BYTES = 10**9
@@ -114,7 +115,7 @@ PARTS: dict[str, Callable[[Path], bool]] = {
     "logs": bench_logs, "live": bench_live, "rest": on_node(agent.at_rest), "scrapes": on_node(agent.scrapes),
     "latency": on_node(agent.line_to_metrics), "flood": on_node(agent.flood), "week": on_node(agent.week),
     "reporting": hub.agent_with_hub, "fleet": hub.fleet, "tls": lambda scratch: hub.fleet(scratch, tls=True),
-    "victoria": hub.beside_victoria, "history": history.sizes}
+    "victoria": hub.beside_victoria, "history": history.sizes, "page": page.fleet_page}
 
 
 def main(names: list[str]) -> int:

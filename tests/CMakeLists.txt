@@ -33,6 +33,10 @@ foreach(suite Agent Hub)
   endforeach()
 endforeach()
 
+add_test(NAME Browser.page_test COMMAND node --test-reporter=spec ${CMAKE_CURRENT_SOURCE_DIR}/browser/page.test.js)
+set_tests_properties(Browser.page_test PROPERTIES TIMEOUT 1800 PROCESSORS 2 ENVIRONMENT
+                     "GPUVIGIL_BUILD=${CMAKE_BINARY_DIR}")
+
 if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize")
   add_test(NAME Binary.NeedsOnlyGlibc234AndLibgcc COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/portability.sh $<TARGET_FILE:gpuvigil>)
 endif()

@@ -1,0 +1,25 @@
+// Every suite runs in this process, so that they share one browser and one simulated fleet.
+import { after, before, describe } from "node:test";
+import { access } from "./access.js";
+import { changes } from "./changes.js";
+import { launch } from "./chromium.js";
+import { everyPage } from "./every_page.js";
+import { operator } from "./operator.js";
+import { pools } from "./pools.js";
+import { Hub } from "./servers.js";
+import { shared } from "./tab.js";
+
+describe("The page", () => {
+  before(async () => {
+    shared.browser = await launch();
+    shared.showcase = new Hub();
+    await shared.showcase.showcase();
+  });
+  after(() => Promise.all([shared.browser?.close(), shared.showcase?.close()]));
+
+  describe("access", access);
+  describe("the operator's pages", operator);
+  describe("projects and pools", pools);
+  describe("as the fleet changes", changes);
+  describe("every page", everyPage);
+});
