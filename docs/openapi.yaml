@@ -316,7 +316,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/name"}
         - {name: q, in: query, description: "A part of a workload's name, namespace or user, or of a node, profile or UUID", schema: {type: string}}
-        - {name: sort, in: query, description: "name, profile, uuid, node, status or a reading, with - before it for descending", schema: {type: string}}
+        - {name: sort, in: query, description: "name, profile, uuid, node, status or a reading that has a history, with - before it for descending", schema: {type: string}}
         - {name: free, in: query, description: "Add the slots that have no workload", schema: {type: boolean, default: false}}
         - {$ref: "#/components/parameters/limit"}
         - {$ref: "#/components/parameters/after"}

@@ -195,17 +195,16 @@ void Fleet::count_gpu_time(const Node& node, double seconds) {
   const Workload* last = nullptr;
   store::GpuTime* time = nullptr;
   each_slot(node, [&](const Slot& slot) {
-    const auto holds = [&](const Workload& each) { return slot.is_held_by(each); };
-    const auto sharers = static_cast<double>(std::ranges::count_if(slot.gpu.workloads, holds));
-    for (const Workload& workload : slot.gpu.workloads) {
-      if (!holds(workload)) continue;
+    double sharers = 0;
+    slot.each_known_workload([&](const Workload&) { ++sharers; });
+    slot.each_known_workload([&](const Workload& workload) {
       if (last == nullptr || !same_workload(*last, workload))
         time = &gpu_time_[{node.cluster, workload.name_space, workload.name}];
       last = &workload;
       const double share = seconds * slot.size() / positions(slot.gpu) / sharers;
       time->held += share;
       time->idle += slot.idle(rules_.idle_percent).value_or(false) ? share : 0;
-    }
+    });
   });
 }
 

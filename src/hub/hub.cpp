@@ -211,6 +211,8 @@ class RunningHub final : public Hub {
     server_->expire();
     ledger_->tend();
     schedulers_->tend();
+    // A guest's seat follows the load.
+    if (!config_.hub.schedulers.empty()) pools_->touch();
     upkeep_->tend();
     archive_->tend(clock_.unix_time());
     history_ = archive_->figures();

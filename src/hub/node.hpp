@@ -19,7 +19,7 @@ namespace gpuvigil::hub {
 // A slot's place among the pools, as Pools last worked it out.
 struct Seat {
   std::shared_ptr<const pools::Pool> pool;
-  bool reserved = false;  // For a pod whose GPUs are not known.
+  std::shared_ptr<const Workload> guest;  // It has some slot of this node, and this one stands for that.
 };
 
 // One GPU instance under MIG.

@@ -7,23 +7,40 @@
 namespace gpuvigil::hub {
 namespace {
 
-// Kubernetes says how many GPUs a pod has. Where the node does not say which, any free ones stand for them.
-void reserve_for_unplaced(const Node& node) {
-  each_slot(node, [](const Slot& slot) { slot.seat().reserved = false; });
+// Slots that a scheduler has handed out on a node, where nobody says which.
+struct Unplaced {
+  const pools::Inventory::Node* node;
+  std::shared_ptr<const Workload> workload;
+  std::string_view profile;
+  unsigned count;
+};
+
+void add_unplaced(const Node& node, const pools::Inventory::Node& listed, std::vector<Unplaced>& all) {
   if (!node.scheduled) return;
   for (const scheduler::Allocation& allocation : node.scheduled->allocations) {
-    const auto holds = [&](const GpuEntry& gpu) {
-      return std::ranges::any_of(gpu.workloads,
-                                 [&](const Workload& each) { return same_workload(each, allocation.workload); });
-    };
-    if (std::ranges::any_of(node.gpus, holds)) continue;
-    for (const auto& wanted : allocation.counts) {
-      unsigned left = wanted.second;
-      each_slot(node, [&](const Slot& slot) {
-        if (left == 0 || slot.in_use() || (!wanted.first.empty() && slot.profile() != wanted.first)) return;
-        slot.seat().reserved = true;
-        --left;
-      });
+    const auto same = [&](const Workload& each) { return same_workload(each, allocation.workload); };
+    if (std::ranges::any_of(node.gpus, [&](const GpuEntry& gpu) { return std::ranges::any_of(gpu.workloads, same); }))
+      continue;
+    for (const auto& [profile, count] : allocation.counts)
+      all.push_back({&listed, {node.scheduled, &allocation.workload}, profile, count});
+  }
+}
+
+// Each is taken to be in its own project's pools where there is room, so that a guess raises no flag, and on a GPU
+// that is at work.
+template <typename IsOwn>
+void seat_guests(std::vector<Unplaced> all, const std::vector<Slot>& slots, pools::Inventory& inventory, IsOwn is_own) {
+  for (const auto& [own, busy] : {std::pair(true, true), {true, false}, {false, true}, {false, false}}) {
+    for (Unplaced& each : all) {
+      for (size_t place = each.node->first; place < each.node->end && each.count > 0; ++place) {
+        const Slot& slot = slots[place];
+        if (slot.in_use() || (!each.profile.empty() && slot.profile() != each.profile) ||
+            (own && !is_own(place, *each.workload)) || (busy && slot.idle(1).value_or(true)))
+          continue;
+        slot.seat().guest = each.workload;
+        inventory.slots[place].in_use = true;
+        --each.count;
+      }
     }
   }
 }
@@ -78,7 +95,7 @@ class Counter {
   void add(const Slot& slot, int number) {
     const pools::Pool* pool = number == pools::no_pool ? nullptr : division_.pools[number].pool.get();
     if (pool != nullptr) add(slot, division_.pools[number], last_[number]);
-    if (slot.gpu.workloads.empty()) return;
+    if (!slot.in_use()) return;
     for (auto& [name, outside] : division_.outside) {
       if (pool != nullptr && pool->project == name) continue;
       const auth::Project& project = projects_.at(name);
@@ -113,7 +130,8 @@ class Counter {
 
 bool is_foreign(const Slot& slot, const pools::Pool* pool, const Workload& workload, const auth::Projects& projects) {
   const auto project = pool == nullptr ? projects.end() : projects.find(pool->project);
-  return project != projects.end() && !project->second.owns(slot.node.cluster, workload);
+  const bool has_owner = !workload.account.empty() || !workload.name_space.empty();
+  return has_owner && project != projects.end() && !project->second.owns(slot.node.cluster, workload);
 }
 
 Division divide(const Fleet& fleet, std::vector<PoolPtr> defined, const auth::Projects& projects, bool seat) {
@@ -121,16 +139,19 @@ Division divide(const Fleet& fleet, std::vector<PoolPtr> defined, const auth::Pr
   pools::Inventory inventory;
   slots.reserve(8 * fleet.nodes().size());
   inventory.slots.reserve(slots.capacity());
+  inventory.nodes.reserve(fleet.nodes().size());
+  std::vector<Unplaced> unplaced;
   for (const auto& [key, node] : fleet.nodes()) {
-    reserve_for_unplaced(*node);
     const size_t first = slots.size();
     each_slot(*node, [&](const Slot& slot) {
+      slot.seat().guest.reset();
       slots.push_back(slot);
       inventory.slots.push_back({&slot.gpu.id, slot.gpu.model,
                                  slot.slice != nullptr ? std::string_view(slot.profile()) : "",
                                  slot.why_unavailable().empty(), slot.in_use()});
     });
     inventory.nodes.push_back({node->cluster, node->name, node->scheduled.get(), first, slots.size()});
+    add_unplaced(*node, inventory.nodes.back(), unplaced);
   }
   inventory.is_used_by = [&](size_t place, const std::string& name) {
     const auto project = projects.find(name);
@@ -142,6 +163,14 @@ Division divide(const Fleet& fleet, std::vector<PoolPtr> defined, const auth::Pr
   for (const PoolPtr& pool : defined) plain.push_back(pool.get());
   pools::Assignment assignment =
       plain.empty() ? assign_automatically(inventory, slots, defined) : pools::assign(plain, inventory);
+  if (!unplaced.empty()) {
+    seat_guests(std::move(unplaced), slots, inventory, [&](size_t place, const Workload& workload) {
+      const int number = assignment.pool_of[place];
+      const auto project = number == pools::no_pool ? projects.end() : projects.find(defined[number]->project);
+      return project != projects.end() && project->second.owns(slots[place].node.cluster, workload);
+    });
+    if (!plain.empty()) assignment = pools::assign(plain, inventory);
+  }
 
   Division division;
   for (const PoolPtr& pool : defined) division.pools.push_back({pool});

@@ -45,7 +45,7 @@ struct Division {
   std::map<std::string, unsigned> outside;  // For each project that has pools, the slots that it uses outside them.
 };
 
-// In a pool of a project, a workload that is not the project's.
+// In a pool of a project, a workload that is known not to be the project's.
 bool is_foreign(const Slot& slot, const pools::Pool* pool, const Workload& workload, const auth::Projects& projects);
 
 // With no pool defined, there is one for each cluster and model. `seat` tells each slot its pool.

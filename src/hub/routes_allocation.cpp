@@ -49,10 +49,9 @@ json::object slot_json(const Call& call, const pools::Pool* pool, const Place& p
                       {"why", text(slot.why_unavailable())},
                       {"foreign", foreign}};
   json::array& workloads = result["workloads"].emplace_array();
-  for (const Workload& workload : slot.gpu.workloads) {
-    if (slot.is_held_by(workload) && call.scope().covers(slot.node.cluster, workload))
-      workloads.push_back(report::workload_json(workload));
-  }
+  slot.each_known_workload([&](const Workload& workload) {
+    if (call.scope().covers(slot.node.cluster, workload)) workloads.push_back(report::workload_json(workload));
+  });
   return result;
 }
 
@@ -102,10 +101,8 @@ void routes::pool_nodes(const Call& call) {
   json::array items;
   size_t total = 0;
   for (const auto& [key, node] : call.hub.fleet.nodes()) {
-    const bool has_slot = std::ranges::any_of(node->gpus, [&](const GpuEntry& gpu) {
-      return gpu.seat.pool.get() == pool ||
-             std::ranges::any_of(gpu.slices, [&](const Slice& slice) { return slice.seat.pool.get() == pool; });
-    });
+    bool has_slot = false;
+    each_slot(*node, [&](const Slot& slot) { has_slot |= slot.pool() == pool; });
     if (has_slot && page.has(total++)) items.push_back(allocation_json(call, pool, *node));
   }
   call.answer(page.answer("nodes", std::move(items), total));

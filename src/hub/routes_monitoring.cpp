@@ -13,10 +13,9 @@ using report::text;
 
 // A MIG instance has its own of the first six.
 constexpr size_t own_fields = 6;
-constexpr std::array fields{sm_activity_ratio,   sm_occupancy_ratio, tensor_activity_ratio,
-                            utilization_percent, memory_used_mib,    memory_total_mib,
-                            sm_clock_mhz,        sm_clock_max_mhz,   memory_clock_mhz,
-                            temperature_celsius, power_watts};
+constexpr std::array fields{sm_activity_ratio, sm_occupancy_ratio,  tensor_activity_ratio, utilization_percent,
+                            memory_used_mib,   memory_total_mib,    sm_clock_mhz,          sm_clock_max_mhz,
+                            memory_clock_mhz,  temperature_celsius, power_watts,           power_limit_watts};
 constexpr std::array<std::string_view, 5> text_orders{"name", "profile", "uuid", "node", "status"};
 
 struct Row {
@@ -117,8 +116,7 @@ std::vector<Row> rows_of(const Call& call, const pools::Pool* pool) {
     if (slot.pool() != pool) return;
     bool held = false;
     bool hidden = false;
-    for (const Workload& workload : slot.gpu.workloads) {
-      if (!slot.is_held_by(workload)) continue;
+    slot.each_known_workload([&](const Workload& workload) {
       held = true;
       const bool foreign = is_foreign(slot, pool, workload, call.hub.pools.projects());
       if (call.scope().covers(slot.node.cluster, workload)) {
@@ -126,7 +124,7 @@ std::vector<Row> rows_of(const Call& call, const pools::Pool* pool) {
       } else if (!std::exchange(hidden, true)) {
         add({slot, nullptr, true, foreign});
       }
-    }
+    });
     if (!held && with_free) add({slot});
   };
   for (const auto& [key, node] : call.hub.fleet.nodes()) each_slot(*node, visit);
@@ -139,8 +137,9 @@ std::vector<size_t> order_of(const Call& call, const std::vector<Row>& rows, siz
   const bool descending = by.starts_with('-');
   by.erase(0, descending ? 1 : 0);
   const std::optional<Field> field = find_field(by);
-  if (!by.empty() && std::ranges::count(text_orders, by) == 0 && (!field || std::ranges::count(fields, *field) == 0))
-    throw Refusal{400, fmt::format("sort must be {}, or a reading such as power_watts",
+  if (!by.empty() && std::ranges::count(text_orders, by) == 0 &&
+      (!field || std::ranges::count(summary_fields, *field, &SummaryField::field) == 0))
+    throw Refusal{400, fmt::format("sort must be {}, or a reading that has a history, such as power_watts",
                                    join({text_orders.begin(), text_orders.end()}, ", "))};
   using Key = std::pair<double, std::string_view>;
   const auto key_of = [&](size_t place) -> std::optional<Key> {

@@ -76,25 +76,27 @@ json::array flags_json(const Call& call, const std::string& name) {
   using Key = std::tuple<std::string_view, std::string_view, std::string_view, std::string_view, std::string_view>;
   std::map<Key, Flag> flags;
   const auth::Project& project = call.hub.pools.projects().at(name);
-  const auto visit = [&](const Slot& slot) {
+  const auto note = [&](const Slot& slot, const Workload& workload) {
     const std::string& cluster = slot.node.cluster;
     const bool inside = slot.pool() != nullptr && slot.pool()->project == name;
-    for (const Workload& workload : slot.gpu.workloads) {
-      if (!slot.is_held_by(workload) || project.owns(cluster, workload) == inside) continue;
-      const bool named = call.scope().covers(cluster, workload);
-      Key key{inside ? "foreign" : "outside", cluster, {}, {}, {}};
-      if (shows(call.scope(), slot.pool())) std::get<2>(key) = slot.pool()->name;
-      if (named) std::tie(std::get<3>(key), std::get<4>(key)) = std::tie(workload.name_space, workload.name);
-      if (flags.size() >= most_flags && !flags.contains(key)) continue;
-      Flag& flag = flags[key];
-      flag.workload = named ? &workload : nullptr;
-      if (flag.nodes.empty() || flag.nodes.back() != slot.node.name) flag.nodes.push_back(slot.node.name);
-      ++flag.slots;
-    }
+    if (inside ? !is_foreign(slot, slot.pool(), workload, call.hub.pools.projects()) : !project.owns(cluster, workload))
+      return;
+    const bool named = call.scope().covers(cluster, workload);
+    Key key{inside ? "foreign" : "outside", cluster, {}, {}, {}};
+    if (shows(call.scope(), slot.pool())) std::get<2>(key) = slot.pool()->name;
+    if (named) std::tie(std::get<3>(key), std::get<4>(key)) = std::tie(workload.name_space, workload.name);
+    if (flags.size() >= most_flags && !flags.contains(key)) return;
+    Flag& flag = flags[key];
+    flag.workload = named ? &workload : nullptr;
+    if (flag.nodes.empty() || flag.nodes.back() != slot.node.name) flag.nodes.push_back(slot.node.name);
+    ++flag.slots;
   };
   if (!call.hub.pools.division().outside.contains(name)) return {};
   for (const auto& [key, node] : call.hub.fleet.nodes()) {
-    if (node->gpus_in_use > 0) each_slot(*node, visit);
+    each_slot(*node, [&](const Slot& slot) {
+      slot.each_known_workload([&](const Workload& workload) { note(slot, workload); });
+      if (slot.seat().guest) note(slot, *slot.seat().guest);
+    });
   }
   return report::array_of(flags, [](const auto& entry) {
     const auto& [key, flag] = entry;

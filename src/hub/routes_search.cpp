@@ -109,7 +109,9 @@ void add_stored(const Call& call, const store::Found& found, Results& results) {
 }  // namespace
 
 void routes::search(const Call& call) {
-  const std::string wanted = call.text("q");
+  std::string wanted = call.text("q");
+  // As findings and the page name them.
+  if (const std::string kind = lower(wanted.substr(0, 4)); kind == "job " || kind == "pod ") wanted.erase(0, 4);
   const auto limit = static_cast<size_t>(call.integer("limit", 1, highest_limit).value_or(usual_limit));
   if (wanted.empty()) return call.answer({{"results", json::array()}});
   call.answer_from([wanted, limit, owners = call.scope().owners()](

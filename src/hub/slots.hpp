@@ -24,13 +24,24 @@ struct Slot {
     return slice == nullptr || !workload.gpu_instance || workload.gpu_instance == slice->gpu_instance;
   }
 
+  // Each once, though a pod is listed for each of its containers.
+  template <typename Visit>
+  void each_known_workload(Visit visit) const {
+    for (auto at = gpu.workloads.begin(); at != gpu.workloads.end(); ++at) {
+      const auto same = [&](const Workload& earlier) { return is_held_by(earlier) && same_workload(earlier, *at); };
+      if (is_held_by(*at) && std::none_of(gpu.workloads.begin(), at, same)) visit(*at);
+    }
+  }
+
+  // Its guest counts too.
   template <typename Test>
   bool has_workload(Test test) const {
-    return std::ranges::any_of(gpu.workloads, [&](const Workload& each) { return is_held_by(each) && test(each); });
+    return (seat().guest && test(*seat().guest)) ||
+           std::ranges::any_of(gpu.workloads, [&](const Workload& each) { return is_held_by(each) && test(each); });
   }
 
   bool in_use() const {
-    return seat().reserved || has_workload([](const Workload&) { return true; });
+    return has_workload([](const Workload&) { return true; });
   }
 
   // Empty if it can be used.

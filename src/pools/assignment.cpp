@@ -15,6 +15,9 @@ namespace {
 using Node = Inventory::Node;
 using Slot = Inventory::Slot;
 
+// Past these, a count that an exchange could fill is told as an overlap.
+constexpr size_t most_steps_of_exchange = 20'000'000;
+
 bool is_named(const GpuId& gpu, const std::string& name) {
   const auto index = to_integer<unsigned>(name);
   return index ? gpu.index == index : gpu.pci && gpu.pci == parse_pci(name);
@@ -42,6 +45,7 @@ class Assigner {
  public:
   Assigner(std::span<const Pool* const> pools, const Inventory& inventory) : pools_(pools), inventory_(inventory) {
     result_.pool_of.assign(inventory.slots.size(), no_pool);
+    counted_by_.resize(inventory.slots.size());
   }
 
   Assignment run() {
@@ -60,6 +64,13 @@ class Assigner {
     }
     std::ranges::stable_sort(counting, {}, [](const Claim* claim) { return claim->slots.size(); });
     take_counts(counting);
+    for (Claim* claim : counting) {
+      const size_t reach = reach_and_wish(*claim).first;
+      for (bool gained = true; gained && claim->taken < reach;) {
+        std::set<const Claim*> asked{claim};
+        gained = gain_one(*claim, asked);
+      }
+    }
     for (const Claim& claim : claims) judge(claim);
     return std::move(result_);
   }
@@ -125,20 +136,50 @@ class Assigner {
     }
   }
 
+  bool has_room(Claim& claim, size_t slot) const {
+    return !claim.selector->per_gpu || claim.taken_of[inventory_.slots[slot].gpu] < claim.selector->per_gpu;
+  }
+
+  // From whichever count has it.
+  void give(size_t slot, Claim* to) {
+    const GpuId* gpu = inventory_.slots[slot].gpu;
+    if (Claim* from = std::exchange(counted_by_[slot], to)) {
+      --from->taken;
+      if (from->selector->per_gpu) --from->taken_of[gpu];
+    }
+    ++to->taken;
+    if (to->selector->per_gpu) ++to->taken_of[gpu];
+    result_.pool_of[slot] = to->pool;
+  }
+
+  // Takes a free slot, or one of a count that can gain another in its place, as in a bipartite matching.
+  bool gain_one(Claim& claim, std::set<const Claim*>& asked) {
+    if ((steps_ += claim.slots.size()) > most_steps_of_exchange) return false;
+    for (const size_t slot : claim.slots) {
+      if (result_.pool_of[slot] != no_pool || !has_room(claim, slot)) continue;
+      give(slot, &claim);
+      return true;
+    }
+    for (const bool in_use : {false, true}) {
+      for (const size_t slot : claim.slots) {
+        Claim* holder = counted_by_[slot];
+        if (holder == nullptr || inventory_.slots[slot].in_use != in_use || !has_room(claim, slot) ||
+            !asked.insert(holder).second)
+          continue;
+        give(slot, &claim);
+        if (gain_one(*holder, asked)) return true;
+        give(slot, holder);
+      }
+    }
+    return false;
+  }
+
   void take_counts(const std::vector<Claim*>& claims) {
     const auto round = [&](const auto& suits) {
       for (Claim* claim : claims) {
-        const Selector& selector = *claim->selector;
         for (const size_t slot : claim->slots) {
-          if (claim->taken == selector.count) break;
-          if (result_.pool_of[slot] != no_pool || !suits(*claim, slot)) continue;
-          if (selector.per_gpu) {
-            unsigned& of_its_gpu = claim->taken_of[inventory_.slots[slot].gpu];
-            if (of_its_gpu == selector.per_gpu) continue;
-            ++of_its_gpu;
-          }
-          result_.pool_of[slot] = claim->pool;
-          ++claim->taken;
+          if (claim->taken == claim->selector->count) break;
+          if (result_.pool_of[slot] == no_pool && suits(*claim, slot) && has_room(*claim, slot)) give(slot, claim);
         }
       }
     };
@@ -206,6 +247,8 @@ class Assigner {
   std::span<const Pool* const> pools_;
   const Inventory& inventory_;
   Assignment result_;
+  std::vector<Claim*> counted_by_;
+  size_t steps_ = 0;
   std::unordered_multimap<std::string_view, const Node*> by_name_;
   const Selector* last_selector_ = nullptr;
   std::string_view last_model_;

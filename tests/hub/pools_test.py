@@ -104,6 +104,25 @@ class Configured(Pools):
                          [("foreign", "2", "sims", "gpu-1", 1), ("outside", "1", None, "gpu-2", 1)])
         self.assertEqual(self.hub.get("/projects/vision")["flags"], [])
 
+    def test_the_search_finds_a_job_as_the_page_names_it(self):
+        self.busy()
+        self.workloads(4)
+        self.assertEqual([each["name"] for each in self.hub.get("/search", q="Pod infer")["results"]], ["infer"])
+
+    def test_a_pod_of_two_containers_is_one_and_a_job_of_no_known_account_is_no_stranger(self):
+        self.whole.hold(0, pod("two", "vision", container="a"), pod("two", "vision", container="b"))
+        self.whole.hold(1, job("5", account=""))
+        self.report()
+        self.assertEqual([(each["workload"]["pod"], each["slots"])
+                          for each in self.hub.get("/projects/physics")["flags"]], [("two", 1)])
+        self.assertEqual([each["foreign"] for each in self.rows("sims")], [True, False])
+
+    def test_a_gpu_that_goes_under_mig_leaves_a_pool_of_whole_ones(self):
+        self.put("/pools/plain", select=[{"nodes": "gpu-2", "gpus": [0], "profile": "whole"}])
+        self.spare.split(0, "7g.80gb")
+        self.report()
+        self.assertEqual(self.hub.get("/pools/plain/nodes")["nodes"], [])
+
     def drawing(self):
         node, = self.hub.get("/pools/serving/nodes")["nodes"]
         gpu, = node["gpus"]
@@ -174,7 +193,8 @@ class Configured(Pools):
         self.assertEqual(jobs(sort="power_watts"), ["1", "2", "10", "3"])
         self.assertEqual(jobs(sort="status")[0], "2")
         self.assertEqual(jobs(q="EVE"), ["2"])
-        self.assert_refused(self.hub.call("GET", "/pools/sims/slots", sort="colour"), 400, "sort must be")
+        for wrong in "colour", "memory_total_mib":
+            self.assert_refused(self.hub.call("GET", "/pools/sims/slots", sort=wrong), 400, "sort must be")
 
     def test_its_viewer_sees_its_own_pools_and_others_use_without_names(self):
         self.busy()

@@ -252,6 +252,21 @@ class WithKubernetes(Case):
         self.node("n1")
         self.hub.until(lambda: self.shown("n1")["scheduler"], "the view")
 
+    def test_a_pod_whose_gpus_are_not_known_counts_in_its_own_pool_while_that_has_room(self) -> None:
+        self.api.put(api_pod("first", "n1", 2))
+        self.start_watching()
+        for path, body in [("/projects/ml", {"namespaces": ["ml"]}), ("/projects/other", {}),
+                           ("/pools/theirs", {"project": "other", "select": [{"gpus": [0, 1]}]}),
+                           ("/pools/own", {"project": "ml", "select": [{"count": 2}]})]:
+            self.assertEqual(self.hub.call("PUT", path, body)[0], 200)
+
+        def used() -> list[tuple[int, int]]:
+            return [(each["in_use"], each["foreign"]) for each in self.hub.get("/pools")["pools"]]
+        self.until_equal(self.hub, used, [(2, 0), (0, 0)])
+        self.api.put(api_pod("second", "n1", 1))
+        self.until_equal(self.hub, used, [(2, 0), (1, 1)])
+        self.assertEqual([each["kind"] for each in self.hub.get("/projects/ml")["flags"]], ["outside"])
+
     def cordon_shows(self, cordoned: bool = True) -> None:
         self.api.put(api_node("n1", unschedulable=cordoned))
         self.until_drained({"n1": cordoned})

@@ -109,6 +109,14 @@ TEST_F(Pools, AWideCountLeavesANarrowOneItsSlots) {
   EXPECT_THAT(problems, IsEmpty());
 }
 
+TEST_F(Pools, CountsThatFitTogetherAreFilledWhereverTheJobsLand) {
+  EXPECT_EQ(divide({R"({cluster = "train", count = 2})", R"({nodes = "gpu-1,mig-1", count = 11})"}), "bb aa bbbbbbbbb");
+  EXPECT_THAT(problems, IsEmpty());
+  use(0, "b");
+  EXPECT_EQ(divide({R"({nodes = "gpu-1", count = 2})", R"({cluster = "train", count = 2})"}), "aa bb .........");
+  EXPECT_THAT(problems, IsEmpty());
+}
+
 TEST_F(Pools, AnOverlapLeavesTheSlotWithOneAndNamesIt) {
   EXPECT_EQ(divide({R"({model = "A100"})", R"({cluster = "train"})"}), "bb aa aaaaaaaaa");
   EXPECT_THAT(problems, ElementsAre("b: It overlaps the pool a, which has GPU 0 of gpu-2 in train"));

@@ -35,8 +35,19 @@ export interface ChartProps {
 
 const HEIGHT = 168;
 const COLOURS = 8;
-export const lineColour = (at: number): string => `line-${at % COLOURS}`;
-export const isDashed = (at: number): boolean => at >= COLOURS;
+// One fewer than the colours, so that lines share both only past the 56th.
+const DASHES = [[], [8, 3], [2, 2], [8, 2, 2, 2], [4, 4], [14, 3], [2, 5]];
+const lineColour = (at: number): string => `line-${at % COLOURS}`;
+const lineDash = (at: number): number[] => DASHES[at % DASHES.length] ?? [];
+
+/** How that line of a chart looks, for a legend. */
+export function Stroke({ at }: { at: number }) {
+  return (
+    <svg class={`stroke ${lineColour(at)}`} viewBox="0 0 28 4" aria-hidden="true">
+      <path d="M0 2h28" stroke-dasharray={lineDash(at).join(" ") || undefined} />
+    </svg>
+  );
+}
 
 function timeLabels(_: uPlot, splits: number[], _axis: number, _space: number, step: number): string[] {
   const day = { month: "short", day: "numeric" } as const;
@@ -124,7 +135,7 @@ export function Chart(props: ChartProps) {
           ...names.map((_, at) => ({
             stroke: token(lineColour(at)),
             width: 1.5,
-            dash: isDashed(at) ? [6, 4] : undefined,
+            dash: lineDash(at).map((length) => length * devicePixelRatio),
             // A value between two gaps has no line to show it.
             points: {
               show: false,
@@ -200,7 +211,7 @@ export function Chart(props: ChartProps) {
           <strong>{dateTime(times[pointed.at] ?? 0)}</strong>
           {names.map((name, at) => (
             <span key={name} class="tip-row">
-              <i class={`stroke ${lineColour(at)} ${isDashed(at) ? "dashed" : ""}`} />
+              <Stroke at={at} />
               {name}
               <b>{show(lines[at]?.[pointed.at])}</b>
             </span>

@@ -10,7 +10,7 @@ import { links } from "../lib/links";
 import { type Query, setQuery, useParam, withQuery } from "../lib/router";
 import { t } from "../texts";
 import { StatusIcon } from "./badges";
-import { Chart, isDashed, lineColour, type Values } from "./chart";
+import { Chart, Stroke, type Values } from "./chart";
 import { Button, Segments } from "./controls";
 import { Card, Empty, Outdated, Waiting } from "./page";
 
@@ -162,7 +162,7 @@ export function HistoryCard({ title, about, sources, fields, findings, span, mom
                   onFocus={() => setFocus(at)}
                   onBlur={() => setFocus(null)}
                 >
-                  <i class={`stroke ${lineColour(at)} ${isDashed(at) ? "dashed" : ""}`} />
+                  <Stroke at={at} />
                   {name}
                 </button>
               ))}
