@@ -1,6 +1,6 @@
 // The fleet map with its controls and its legend.
 import { useMemo } from "preact/hooks";
-import { useApi } from "../api/hooks";
+import { type Loaded, useApi } from "../api/hooks";
 import type { FleetMap, MapCluster } from "../api/types";
 import { type Field, formatField } from "../lib/fields";
 import { useChoice, useParam, withQuery } from "../lib/router";
@@ -64,11 +64,16 @@ function Legend({ field, scale }: { field: Field | null; scale: Scale | null }) 
   );
 }
 
-export function MapCard() {
+/** The map that the address asks for. */
+export function useMap(): Loaded<FleetMap> {
+  const [colouring] = useChoice("colour", COLOURINGS);
+  return useApi<FleetMap>(withQuery("/map", { field: FIELDS[colouring], cluster: useParam("cluster") }));
+}
+
+export function MapCard({ map }: { map: Loaded<FleetMap> }) {
   const [colouring, setColouring] = useChoice("colour", COLOURINGS);
   const [size, setSize] = useChoice("size", SIZES);
   const troubled = Boolean(useParam("problems"));
-  const map = useApi<FleetMap>(withQuery("/map", { field: FIELDS[colouring], cluster: useParam("cluster") }));
   const { data } = map;
   const field = (data?.field ?? null) as Field | null;
   const groups = useMemo(

@@ -1,10 +1,10 @@
 import { isLimited } from "../api/client";
 import { useFleet } from "../api/fleet";
-import { useList } from "../api/hooks";
+import { type List, useList } from "../api/hooks";
 import type { ByStatus, Finding, Fleet } from "../api/types";
 
 import { withQuery } from "../lib/router";
-import { MapCard } from "../map/map";
+import { MapCard, useMap } from "../map/map";
 import { StatusBadge, StatusIcon, type Tone } from "../parts/badges";
 import { byUrgency, FindingList } from "../parts/findings";
 import { Card, Empty, Notice, Outdated, Page, Stat, Waiting, WaitingPage } from "../parts/page";
@@ -69,10 +69,7 @@ function Totals({ fleet }: { fleet: Fleet }) {
   );
 }
 
-function Attention({ fleet }: { fleet: Fleet }) {
-  // Asked apart, so that no number of newer warnings can push a critical finding out.
-  const critical = useList<Finding>("/findings?severity=critical", "findings", 50);
-  const warnings = useList<Finding>("/findings?severity=warning", "findings", 50);
+function Attention({ fleet, critical, warnings }: { fleet: Fleet; critical: List<Finding>; warnings: List<Finding> }) {
   const findings = critical.data && warnings.data && [...critical.data.rows, ...warnings.data.rows].sort(byUrgency);
   const total = fleet.findings.critical + fleet.findings.warning;
   const unknown = fleet.nodes_by_status.unknown;
@@ -107,12 +104,17 @@ export function NoNodes() {
 
 export function FleetPage() {
   const loaded = useFleet();
+  // Asked apart, so that no number of newer warnings can push a critical finding out.
+  const critical = useList<Finding>("/findings?severity=critical", "findings", 50);
+  const warnings = useList<Finding>("/findings?severity=warning", "findings", 50);
+  // All are asked for here, so that none waits for another's answer.
+  const map = useMap();
   const fleet = loaded.data;
   if (!fleet) return <WaitingPage title={t("nav.fleet")} on={loaded} />;
-  const { critical, warning } = fleet.nodes_by_status;
+  const troubled = fleet.nodes_by_status.critical + fleet.nodes_by_status.warning;
   const about = [
     t("count.clusters", { n: fleet.clusters.length }),
-    critical + warning > 0 && t("fleet.troubled", { n: critical + warning }),
+    troubled > 0 && t("fleet.troubled", { n: troubled }),
     fleet.silent_nodes > 0 && t("fleet.silent", { n: fleet.silent_nodes }),
   ];
   return (
@@ -130,8 +132,8 @@ export function FleetPage() {
       {fleet.nodes ? (
         <>
           <Totals fleet={fleet} />
-          <Attention fleet={fleet} />
-          <MapCard />
+          <Attention fleet={fleet} critical={critical} warnings={warnings} />
+          <MapCard map={map} />
         </>
       ) : (
         <div class="card">
