@@ -50,7 +50,11 @@ def kept_up(hub: Hub, nodes: int) -> bool:
     """A hub that is cheap because it lost nodes or values meets nothing."""
     fleet, own = hub.get("/fleet"), hub.get("/hub")
     history = own["history"]
-    silences = len(hub.get("/findings?rule=node-silent&state=all")["findings"])
+    silent = hub.get("/findings?rule=node-silent&state=all")["findings"]
+    silences = len(silent)
+    if silent:
+        print(f"  Nodes went silent from {silent[-1]['opened']} to {silent[0]['opened']}. The simulator said:\n"
+              + (hub.folder / "sim.log").read_text())
     dropped = history["values_dropped"] + history["remote_values_dropped"]
     print(f"  {fleet['nodes']} nodes, {fleet['gpus']} GPUs, {sum(fleet['findings'].values())} findings, {silences} "
           f"silences; {history['values_written']} values written at "

@@ -56,8 +56,8 @@ CLI::App& add_list(CLI::App& app, Arguments& arguments, const char* name, const 
   add_words(command, arguments, "hosts", "Only these nodes, as a Slurm host list such as gpu-[01-16]");
   add_cluster(command, arguments, "Only this cluster");
   for (const auto& [parameter, kind, help] : filters) {
-    const auto note = [&arguments, key = std::string(parameter)](const std::string& value) {
-      const bool since = key == "since";
+    const auto note = [&arguments, key = parameter](const std::string& value) {
+      const bool since = std::string_view(key) == "since";
       const auto number = to_double(value);
       if (since && number && *number < 1e9) throw CLI::ValidationError("--since needs a unit, as in 2h or 2d");
       arguments.filters.emplace_back(key, since && !number && parse_duration(value) ? '-' + value : value);
