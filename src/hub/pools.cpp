@@ -13,7 +13,10 @@ namespace {
 constexpr const char* pool_kind = "pool";
 constexpr const char* project_kind = "project";
 constexpr size_t most_definitions = 2000;
+
+// Dividing 100,000 slots holds up the loop for tens of milliseconds.
 constexpr size_t large_fleet = 1000;
+constexpr double large_fleet_seconds = 5;
 
 auto refuse(unsigned status, std::string message) { return std::unexpected(Refusal{status, std::move(message)}); }
 
@@ -106,7 +109,8 @@ void Pools::configure(const config::HubSettings& settings) {
 
 const Division& Pools::division() {
   const double now = clock_.uptime();
-  if (divided_ && (!touched_ || (fleet_.nodes().size() >= large_fleet && now - *divided_ < 1))) return division_;
+  if (divided_ && (!touched_ || (fleet_.nodes().size() >= large_fleet && now - *divided_ < large_fleet_seconds)))
+    return division_;
   division_ = divide(fleet_, defined_, projects_, true);
   for (PoolUsage& usage : division_.pools) {
     const std::string& project = usage.pool->project;

@@ -26,6 +26,9 @@ class Results {
     return name.size() == wanted_.size() ? Fit::whole : Fit::start;
   }
 
+  // Reading every UUID of a large fleet takes most of a search's time.
+  bool may_be_in_uuid() const { return wanted_.find_first_not_of("0123456789abcdef-gpumi") == std::string::npos; }
+
   bool has_room(Fit fit) const { return fit != Fit::none && by_fit_.at(static_cast<size_t>(fit)).size() < limit_; }
 
   void add(Fit fit, std::string_view kind, std::string_view name, json::object members) {
@@ -64,15 +67,16 @@ void find_nodes(const Call& call, Results& results) {
 }
 
 void find_gpus(const Call& call, Results& results) {
+  const bool by_uuid = results.may_be_in_uuid();
   for (const auto& [key, node] : call.hub.fleet.nodes()) {
     for (const GpuEntry& gpu : node->gpus) {
       std::pair<Fit, std::string_view> best{Fit::none, ""};
       const auto consider = [&](std::string_view id) {
         if (const Fit fit = results.fit(id); fit < best.first) best = {fit, id};
       };
-      consider(gpu.id.uuid);
+      if (by_uuid) consider(gpu.id.uuid);
       consider(gpu.serial);
-      for (const Slice& slice : gpu.slices) consider(slice.uuid);
+      for (size_t i = 0; by_uuid && i < gpu.slices.size(); ++i) consider(gpu.slices[i].uuid);
       const Fit fit = best.first == Fit::whole ? Fit::whole : std::max(best.first, Fit::part_of_id);
       if (!results.has_room(fit) || !shows(call.scope(), *node, gpu)) continue;
       json::object members = place_json(*node, gpu.verdict.status);
