@@ -3,6 +3,7 @@
 import http.client
 import json
 import re
+import shutil
 import socket
 import ssl
 import subprocess
@@ -47,7 +48,9 @@ class Hub(Server):
         self.stack, self.folder, self.data = stack, folder, folder / "data"
         self.certificate = str(folder / "hub.crt") if tls else None
         (folder / "hub.toml").write_text(config)
-        self.command = [PROGRAM, "hub", "--data-dir", str(self.data), "--config", str(folder / "hub.toml")]
+        # A copy, since an agent's share of memory would be smaller for the pages that it had in common with this hub.
+        program = str(shutil.copy(PROGRAM, folder))
+        self.command = [program, "hub", "--data-dir", str(self.data), "--config", str(folder / "hub.toml")]
         if self.certificate:
             key = str(folder / "hub.key")
             subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=hub", "-addext",

@@ -17,9 +17,10 @@ constexpr double day = 86400;
 
 bool has_just(const Node& node, const std::vector<Finding>& wanted) {
   size_t matching = 0;
-  for (const auto& [id, stored] : node.open) {
-    if (stored.finding.life) continue;
-    if (std::ranges::none_of(wanted, [&](const Finding& each) { return same_key(each, stored.finding); })) return false;
+  for (const auto& entry : node.open) {
+    const Finding& open = entry.second.finding;
+    if (open.life) continue;
+    if (std::ranges::none_of(wanted, [&](const Finding& each) { return same_key(each, open); })) return false;
     ++matching;
   }
   return matching >= wanted.size();

@@ -117,9 +117,8 @@ json::object details_of(const Node& node, const GpuEntry& entry, const Observati
                         const auth::Scope& scope) {
   const auto found = std::ranges::find(observed.gpus, entry.id, &Gpu::id);
   Gpu gpu = found != observed.gpus.end() ? *found : Gpu{.id = entry.id};
-  for (size_t i = 0; i < summary_fields.size(); ++i) {
-    if (const auto value = median_of(entry.latest, summary_fields[i].field))
-      gpu.readings[summary_fields[i].field].value = value;
+  for (const SummaryField& each : summary_fields) {
+    if (const auto value = median_of(entry.latest, each.field)) gpu.readings[each.field].value = value;
   }
   if (!node.live()) withhold_readings(gpu);
   gpu.workloads = entry.workloads;

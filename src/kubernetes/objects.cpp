@@ -88,7 +88,8 @@ std::string controller_of(const json::value& pod) {
     const std::string name = text_at(owner, "/name");
     const std::string hash = '-' + text_at(pod, "/metadata/labels/pod-template-hash");
     const bool deployed = kind == "ReplicaSet" && name.ends_with(hash);
-    return (deployed ? "Deployment/" + std::string(without(name, hash)) : kind + '/' + name).substr(0, 512);
+    return (deployed ? "Deployment/" + std::string(without(name, hash)) : std::string(kind).append("/").append(name))
+        .substr(0, 512);
   }
   return "";
 }

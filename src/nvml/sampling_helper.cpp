@@ -15,6 +15,7 @@
 
 #include "nvml/gpu_sampler.hpp"
 #include "nvml/start.hpp"
+#include "os/memory.hpp"
 #include "os/spawn.hpp"
 
 namespace gpuvigil::nvml {
@@ -230,6 +231,7 @@ class Service {
 void run_sampling_helper() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_NAME, "gpuvigil-nvml");
+  os::release_startup_pages();
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   for (const int signal : {SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE}) std::signal(signal, report_crash);

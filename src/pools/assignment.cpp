@@ -154,7 +154,8 @@ class Assigner {
 
   // Takes a free slot, or one of a count that can gain another in its place, as in a bipartite matching.
   bool gain_one(Claim& claim, std::set<const Claim*>& asked) {
-    if ((steps_ += claim.slots.size()) > most_steps_of_exchange) return false;
+    steps_ += claim.slots.size();
+    if (steps_ > most_steps_of_exchange) return false;
     for (const size_t slot : claim.slots) {
       if (result_.pool_of[slot] != no_pool || !has_room(claim, slot)) continue;
       give(slot, &claim);

@@ -152,7 +152,7 @@ TEST_F(Remote, GivesUpARequestAfterTenMinutesOf500ButNeverOneOf503) {
   for (const unsigned status : {503, 500}) {
     refusals = {2, net::text_response(status, "too old sample")};
     open();
-    add(0, t0 + 10 * status);
+    add(0, t0 + raw_step * status);
     flush();
     for (int second = 0; second < 600; ++second) archive->tend(t0);
     EXPECT_EQ(archive->figures().retrying_seconds, 600);
