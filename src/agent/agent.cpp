@@ -15,6 +15,7 @@
 #include "agent/store.hpp"
 #include "model/text.hpp"
 #include "net/unix_socket.hpp"
+#include "os/memory.hpp"
 #include "prometheus/exposition.hpp"
 #include "prometheus/own_metrics.hpp"
 
@@ -74,6 +75,8 @@ class Agent {
       if (signal != SIGHUP) return loop_.stop();
       (void)reload();
     });
+    // By then it has also shaken hands with its hub.
+    const auto slimming = loop_.after(10, os::release_startup_pages);
     loop_.run();
     if (servers_.size() > 1) unlink((options_.data_dir / socket_name).c_str());
     watch_.step();

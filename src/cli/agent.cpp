@@ -9,14 +9,12 @@
 #include "cli/commands.hpp"
 #include "host/machine.hpp"
 #include "model/text.hpp"
-#include "os/memory.hpp"
 #include "os/spawn.hpp"
 #include "report/json_values.hpp"
 
 namespace gpuvigil::cli {
 
 int run_agent(const agent::AgentOptions& options) {
-  os::release_startup_pages();
   const auto ran = agent::run(options, os::Clock(), [](const std::string& line) { complain(line); });
   return ran ? 0 : give_up(ran.error());
 }
