@@ -75,7 +75,8 @@ class Agent {
       if (signal != SIGHUP) return loop_.stop();
       (void)reload();
     });
-    // By then it has also shaken hands with its hub.
+    os::release_startup_pages();
+    // Again, once it has shaken hands with its hub.
     const auto slimming = loop_.after(10, os::release_startup_pages);
     loop_.run();
     if (servers_.size() > 1) unlink((options_.data_dir / socket_name).c_str());

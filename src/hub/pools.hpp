@@ -25,7 +25,7 @@ class Pools {
   // The fleet has changed.
   void touch() { touched_ = true; }
 
-  // Also seats every slot. In a large fleet it may be a second old.
+  // Also seats every slot. In a large fleet it may be some seconds old.
   const Division& division();
 
   const auth::Projects& projects() const { return projects_; }
