@@ -5,9 +5,9 @@
 
 #include "agent/options.hpp"
 #include "agent/watch.hpp"
+#include "engine/summariser.hpp"
 #include "uplink/link.hpp"
 #include "uplink/outbox.hpp"
-#include "uplink/summariser.hpp"
 
 namespace gpuvigil::agent {
 
@@ -33,7 +33,7 @@ class Reporter {
   const os::Clock& clock_;
   const AgentOptions& options_;
   const Watch& watch_;
-  uplink::Summariser summariser_;
+  engine::Summariser summariser_;
   uplink::Outbox outbox_;
   std::string secret_;
   std::string credential_;

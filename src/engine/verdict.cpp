@@ -22,7 +22,7 @@ Verdict verdict_of(const std::vector<Finding>& findings, const Gpu& gpu) {
   Verdict verdict{.status = gpu.outage || gpu.stale ? Status::unknown : Status::ok};
   const bool was_read = !gpu.outage && gpu.value(Field::temperature_celsius);
   for (const Finding& finding : findings) {
-    if (finding.gpu == gpu.id) worsen(verdict, finding);
+    if (finding.gpu == gpu.id && !spares_gpu(finding)) worsen(verdict, finding);
     if (!finding.gpu && finding.blinds && !was_read) verdict.status = std::max(verdict.status, Status::unknown);
   }
   return verdict;

@@ -18,6 +18,11 @@ struct XidOverride {
 struct Settings {
   double busy_percent = 50;
   double straggler_clock_percent = 25;
+  double straggler_deficit_percent = 10;
+  double straggler_seconds = 40;
+  double straggler_stall_seconds = 300;
+  double straggler_compute_percent = 10;
+  double port_errors_per_minute = 100;
   double temperature_margin_celsius = 0;
   double temperature_celsius = 95;
   double power_limit_percent = 5;

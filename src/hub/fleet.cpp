@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/summariser.hpp"
 #include "health/fleet_rules.hpp"
 #include "hub/slots.hpp"
-#include "uplink/summariser.hpp"
 #include "wire/uplink.hpp"
 
 namespace gpuvigil::hub {
@@ -121,7 +121,7 @@ void Fleet::set_snapshot(Node& node, store::Snapshot snapshot, Observation obser
 
 void Fleet::reshape(Node& node, Observation observed, double uptime) {
   if (node.scheduled) scheduler::attribute(*node.scheduled, observed);
-  uplink::Summariser one_sample;
+  engine::Summariser one_sample;
   one_sample.add(observed);
   const std::vector<GpuSummary> first = one_sample.take();
   std::vector<GpuEntry> gpus;

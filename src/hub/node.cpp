@@ -46,7 +46,7 @@ bool Node::judge() {
     for (const auto& [finding_id, stored] : open) {
       const Finding& finding = stored.finding;
       if (!counts(stored)) continue;
-      if (finding.gpu && same_gpu(*finding.gpu, gpu.id)) worsen(own, finding);
+      if (finding.gpu && same_gpu(*finding.gpu, gpu.id) && !spares_gpu(finding)) worsen(own, finding);
       if (!finding.gpu && finding.blinds && !gpu.was_read) own.status = std::max(own.status, Status::unknown);
     }
     differs |= settle(gpu.verdict, own, live());

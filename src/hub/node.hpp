@@ -49,10 +49,6 @@ struct GpuEntry : store::Occupant {
 // In the field's unit. None for a field that the summary lacks, or that no summary has.
 std::optional<double> median_of(const GpuSummary& summary, Field field);
 
-inline bool same_workload(const Workload& a, const Workload& b) {
-  return a.name == b.name && a.name_space == b.name_space;
-}
-
 // One of 64 bits, by which a search passes over most nodes that lack the job or pod.
 inline uint64_t bit_of(const std::string& workload) { return uint64_t{1} << std::hash<std::string>{}(workload) % 64; }
 

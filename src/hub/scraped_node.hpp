@@ -3,10 +3,10 @@
 #include <string>
 #include <string_view>
 
+#include "engine/summariser.hpp"
 #include "model/error.hpp"
 #include "scheduler/view.hpp"
 #include "uplink/outbox.hpp"
-#include "uplink/summariser.hpp"
 
 namespace gpuvigil::hub {
 
@@ -33,7 +33,7 @@ class ScrapedNode {
 
   History history_;
   Logbook xids_;
-  uplink::Summariser summariser_;
+  engine::Summariser summariser_;
   uplink::Outbox outbox_;
 };
 

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 
-#include "uplink/summariser.hpp"
+#include "engine/summariser.hpp"
 
 namespace gpuvigil::hub {
 
@@ -51,7 +51,7 @@ std::vector<Slice> slices_of(const Gpu& gpu, size_t& position) {
       double value = field == Field::memory_used_mib ? instance.memory_used_mib.value_or(NAN) : NAN;
       if (instance.activity.contains(field)) value = instance.activity.at(field);
       if (!std::isfinite(value)) continue;
-      const int32_t steps = uplink::steps_of(i, value);
+      const int32_t steps = engine::steps_of(i, value);
       slice.latest.spreads[i] = Spread{steps, steps, steps};
     }
   }

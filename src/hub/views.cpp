@@ -130,10 +130,6 @@ json::object details_of(const Node& node, const GpuEntry& entry, const Observati
 
 }  // namespace
 
-bool contains_ignoring_case(std::string_view text, std::string_view part) {
-  return !std::ranges::search(text, part, {}, tolower, tolower).empty();
-}
-
 bool shows(const auth::Scope& scope, const pools::Pool* pool) {
   return pool != nullptr && scope.has_project(pool->project);
 }

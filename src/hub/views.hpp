@@ -10,8 +10,6 @@ namespace gpuvigil::hub {
 
 namespace json = boost::json;
 
-bool contains_ignoring_case(std::string_view text, std::string_view part);
-
 // A project sees its pools, the GPUs that they have or its workloads hold, and those GPUs' nodes.
 bool shows(const auth::Scope& scope, const pools::Pool* pool);
 bool shows(const auth::Scope& scope, const Node& node, const GpuEntry& gpu);

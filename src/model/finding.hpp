@@ -9,6 +9,7 @@
 
 #include "model/event.hpp"
 #include "model/gpu.hpp"
+#include "model/slowness.hpp"
 
 namespace gpuvigil {
 
@@ -70,7 +71,11 @@ struct Finding {
   std::optional<unsigned> gpu_instance;  // Where the subject is a MIG instance.
   std::vector<Workload> workloads;
   std::optional<Life> life;
+  std::optional<Slowness> slowness;
 };
+
+// A rank that is late on the host side is named by its GPU, which is sound.
+inline bool spares_gpu(const Finding& finding) { return finding.slowness && finding.slowness->cause >= Cause::host; }
 
 // Rule, code and subject.
 inline bool same_key(const Finding& a, const Finding& b) {

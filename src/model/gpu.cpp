@@ -118,6 +118,16 @@ void describe_as(Process& process, const Process& known) {
   process.user = known.user;
   process.command = known.command;
   process.container = known.container;
+  process.rank = known.rank;
+  process.world_size = known.world_size;
+}
+
+const Process* ranked_process(const Gpu& gpu) {
+  const Process* largest = nullptr;
+  for (const Process& process : gpu.processes) {
+    if (process.rank && (largest == nullptr || process.memory_mib > largest->memory_mib)) largest = &process;
+  }
+  return largest;
 }
 
 bool is_accounted_for(const Process& process, const Gpu& gpu) {
@@ -156,6 +166,7 @@ void merge(Gpu& gpu, Gpu newer) {
   update(gpu.vbios, newer.vbios);
   update(gpu.minor_number, newer.minor_number);
   update(gpu.outage, newer.outage);
+  update(gpu.numa_node, newer.numa_node);
   for (auto& [field, reading] : newer.readings) {
     Reading& known = gpu.readings[field];
     if (reading.value || reading.broken() || (!known.value && !known.broken())) known = std::move(reading);

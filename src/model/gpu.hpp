@@ -41,7 +41,10 @@ struct Process {
   std::optional<unsigned> gpu_instance;
   std::string user;
   std::string command;
-  std::string container;  // Its id.
+  std::string container;         // Its id.
+  std::optional<unsigned> rank;  // By its own environment, like the world size.
+  std::optional<unsigned> world_size;
+  std::string far_cpus;  // The CPUs that it may run on, as "32-63", if none is on its GPU's NUMA node.
 
   bool operator==(const Process&) const = default;
 };
@@ -125,6 +128,7 @@ struct Gpu {
   std::vector<Peer> peers;
   double sampled = 0;  // Unix time of its last sample, where it is sampled again and again.
   bool stale = false;  // That sample is too old, so its values are withheld.
+  std::optional<unsigned> numa_node;
 
   bool operator==(const Gpu&) const = default;
 
@@ -142,6 +146,9 @@ void derive_readings(Gpu& gpu);
 
 // A pod, or a job of the same user, holds the GPU or instance on which it runs.
 bool is_accounted_for(const Process& process, const Gpu& gpu);
+
+// Of those that have a rank, the one with most of the GPU's memory: a rank may open a small context on other GPUs.
+const Process* ranked_process(const Gpu& gpu);
 
 // Marks the GPU stale, and takes its values away.
 void withhold_readings(Gpu& gpu);

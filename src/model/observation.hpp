@@ -6,6 +6,8 @@
 
 #include "model/event.hpp"
 #include "model/gpu.hpp"
+#include "model/port.hpp"
+#include "model/timings.hpp"
 
 namespace gpuvigil {
 
@@ -67,6 +69,8 @@ struct Observation {
   double uptime = 0;      // Durations are measured by this.
   std::string scheduler;  // "Slurm" or "Kubernetes", if all of its allocations are known.
   std::vector<Act> acts;  // Since the observation before.
+  std::vector<Port> ports;
+  std::vector<RankSteps> timings;  // Since the observation before, or all that a file holds of the node.
 
   Gpu* find(const GpuId& id);
   const Gpu* find(const GpuId& id) const;

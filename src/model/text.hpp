@@ -17,6 +17,7 @@ std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 std::string upper(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
+bool contains_ignoring_case(std::string_view text, std::string_view part);
 
 // The trimmed pieces between separators, empty ones too.
 std::vector<std::string_view> split(std::string_view text, char separator);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/finding.hpp"
+#include "model/pace.hpp"
 #include "model/summary.hpp"
 #include "model/text.hpp"
 
@@ -59,6 +60,7 @@ struct NodeSummary {
   double ago = 0;
   std::vector<GpuSummary> gpus;       // In the snapshot's order.
   std::vector<GpuSummary> instances;  // Empty, or one for each MIG instance of each GPU, in that order too.
+  Pace pace;
 };
 
 struct HubReport {

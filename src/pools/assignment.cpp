@@ -123,7 +123,7 @@ class Assigner {
   bool is_model(std::string_view model, const Selector& selector) {
     if (selector.model.empty()) return true;
     if (last_selector_ != &selector || last_model_ != model)
-      last_verdict_ = !std::ranges::search(model, selector.model, {}, tolower, tolower).empty();
+      last_verdict_ = contains_ignoring_case(model, selector.model);
     last_selector_ = &selector;
     last_model_ = model;
     return last_verdict_;

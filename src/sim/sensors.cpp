@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "uplink/summariser.hpp"
+#include "engine/summariser.hpp"
 
 namespace gpuvigil::sim {
 namespace {
@@ -56,9 +56,9 @@ void Sensors::measure(GpuSummary& summary, Field field, double mean, double devi
   std::array<int32_t, samples> values{};
   for (int32_t& value : values) {
     const double read = std::clamp(deviation > 0 ? mean + deviation * dice_.normal() : mean, 0.0, highest);
-    value = uplink::steps_of(place, grain > 0 ? std::round(read / grain) * grain : read);
+    value = engine::steps_of(place, grain > 0 ? std::round(read / grain) * grain : read);
   }
-  summary.spreads.at(place) = uplink::spread_of(values);
+  summary.spreads.at(place) = engine::spread_of(values);
 }
 
 void Sensors::measure_activity(GpuSummary& summary, const Job& load, double speed) {

@@ -75,9 +75,7 @@ void revise(StoredFinding& stored, const Finding& now) {
 // A lasting condition passes from job to job, and stays a finding of each. The present ones come first.
 Finding with_earlier_victims(Finding now, const Finding& before) {
   for (const Workload& earlier : before.workloads) {
-    const auto same = [&](const Workload& each) {
-      return each.name == earlier.name && each.name_space == earlier.name_space;
-    };
+    const auto same = [&](const Workload& each) { return same_workload(each, earlier); };
     if (now.workloads.size() < 2 * most_listed_processes && std::ranges::none_of(now.workloads, same))
       now.workloads.push_back(earlier);
   }

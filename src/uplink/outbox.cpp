@@ -5,8 +5,8 @@
 #include <cstring>
 #include <utility>
 
+#include "model/digest.hpp"
 #include "os/random.hpp"
-#include "uplink/digest.hpp"
 #include "wire/uplink.hpp"
 
 namespace gpuvigil::uplink {

@@ -12,7 +12,7 @@ constexpr size_t most_events = 4096;
 template <typename T>
 auto labels_of(T& gpu) {
   return std::tie(gpu.id, gpu.model, gpu.serial, gpu.vbios, gpu.minor_number, gpu.bridges, gpu.peers, gpu.outage,
-                  gpu.stale);
+                  gpu.stale, gpu.numa_node);
 }
 
 template <typename T>
@@ -133,6 +133,7 @@ void apply_change(const pb::GpuChange& in, const FieldNumbers& numbers, Gpu& gpu
 void write_change(const Observation& now, Observation& known, pb::Frame& out) {
   map(Write{}, now, out);
   if (catch_up(facts_of(known), facts_of(now))) map(Write{}, now, *out.mutable_node());
+  if (catch_up(known.ports, now.ports)) map(Write{}, now, *out.mutable_ports());
   known.gpus.resize(now.gpus.size());
   for (size_t i = 0; i < now.gpus.size(); ++i) write_change(now.gpus[i], known.gpus[i], *out.add_gpus());
   known.events.resize(now.events.size());
@@ -153,6 +154,7 @@ bool apply_change(const pb::Frame& in, const FieldNumbers& numbers, Observation&
     map(Read{}, described, in.node());
     facts_of(node) = facts_of(described);
   }
+  if (in.has_ports()) map(Read{}, node, in.ports());
   node.gpus.resize(static_cast<size_t>(in.gpus_size()));
   for (size_t i = 0; i < node.gpus.size(); ++i) apply_change(in.gpus(static_cast<int>(i)), numbers, node.gpus[i]);
   node.events.resize(in.event_count());

@@ -29,6 +29,7 @@ constexpr auto last_of(Action /*unused*/) { return Action::replace_gpu; }
 constexpr auto last_of(Outage::Kind /*unused*/) { return Outage::Kind::no_permission; }
 constexpr auto last_of(DriverProblem::Kind /*unused*/) { return DriverProblem::Kind::released; }
 constexpr auto last_of(Workload::Kind /*unused*/) { return Workload::Kind::pod; }
+constexpr auto last_of(Cause /*unused*/) { return Cause::heavy_work; }
 constexpr auto last_of(Act::Kind /*unused*/) { return Act::Kind::accept; }
 constexpr auto last_of(EventKind /*unused*/) { return EventKind::api_mismatch; }
 constexpr auto last_of(Printed /*unused*/) { return Printed::fatal; }
@@ -118,10 +119,11 @@ MAPPING(GpuId, GpuId) {
 MAPPING(Reading, Reading) { VALUE(value) VALUE(missing) PART(evidence) }
 MAPPING(Process, Process) {
   VALUE(pid) VALUE(name) VALUE(memory_mib) VALUE(gpu_instance) VALUE(user) VALUE(command) VALUE(container)
+  VALUE(rank) VALUE(world_size) VALUE(far_cpus)
 }
 MAPPING(Workload, Workload) {
   VALUE(kind) VALUE(name) VALUE(gpu_instance) VALUE(user) VALUE(account) VALUE(partition) VALUE(name_space)
-  VALUE(container) VALUE(replica) VALUE(controller)
+  VALUE(container) VALUE(replica) VALUE(controller) VALUE(group)
 }
 MAPPING(MigPlacement, MigPlacement) { VALUE(start) VALUE(size) }
 MAPPING(MigInstance, MigInstance) {
@@ -139,7 +141,7 @@ MAPPING(DriverProblem, Problem) { VALUE(kind) PART(evidence) }
 MAPPING(Peer, Peer) { VALUE(index) VALUE(status) }
 MAPPING(Gpu, GpuChange::Labels) {
   PART(id) VALUE(model) VALUE(serial) VALUE(vbios) VALUE(minor_number) LIST(bridges) LIST(peers) PART(outage)
-  VALUE(stale)
+  VALUE(stale) VALUE(numa_node)
 }
 MAPPING(Gpu, GpuChange::Users) { LIST(processes) LIST(workloads) }
 MAPPING(WallTime, WallTime) { VALUE(seconds_in_year) VALUE(year) VALUE(iso) }
@@ -158,13 +160,22 @@ MAPPING(Observation, Frame::Node) {
   VALUE(name) VALUE(driver) VALUE(boot) VALUE(scheduler) PART(driver_problem) LIST(gaps) VALUE(has_kernel_log)
   VALUE(readings_are_current) VALUE(gpus_on_bus)
 }
-MAPPING(Observation, Frame) { VALUE(time) VALUE(uptime) LIST(acts) }
+MAPPING(Port, Port) { VALUE(name) VALUE(active) VALUE(gigabits_per_second) VALUE(downs) VALUE(errors) }
+MAPPING(Observation, Frame::Ports) { LIST(ports) }
+MAPPING(StepTiming, StepTiming) { VALUE(step) VALUE(compute_seconds) VALUE(wait_seconds) }
+MAPPING(RankSteps, RankSteps) { VALUE(rank) VALUE(stage) PART(job) PART(gpu) LIST(steps) }
+MAPPING(Observation, Frame) { VALUE(time) VALUE(uptime) LIST(acts) LIST(timings) }
+MAPPING(Contrast, Contrast) { VALUE(what) VALUE(value) VALUE(peers) }
+MAPPING(Slowness, Slowness) {
+  VALUE(cause) VALUE(job) VALUE(rank) VALUE(world_size) VALUE(stage) VALUE(since) VALUE(seconds) VALUE(peers)
+  VALUE(signals) LIST(contrasts) VALUE(slowdown_percent) VALUE(gpu_hours_lost)
+}
 MAPPING(Step, Step) { VALUE(text) VALUE(command) }
 MAPPING(Life, Life) { VALUE(id) VALUE(boot) VALUE(revision) VALUE(opened) VALUE(closed) VALUE(closed_because) }
 MAPPING(Finding, Finding) {
   VALUE(rule) VALUE(code) VALUE(severity) VALUE(action) PART(gpu) VALUE(summary) LIST(steps) LIST(evidence)
   LIST(processes) PART(began) VALUE(count) VALUE(configured) VALUE(active) VALUE(blinds) VALUE(after_application)
-  VALUE(gpu_instance) LIST(workloads) PART(life)
+  VALUE(gpu_instance) LIST(workloads) PART(life) PART(slowness)
   if constexpr (writes<Way>) {
     theirs.mutable_notes()->Assign(ours.notes.begin(), ours.notes.end());
   } else {

@@ -28,7 +28,8 @@ Gpu outline_of(const Gpu& gpu) {
               .outage = gpu.outage,
               .workloads = gpu.workloads,
               .peers = gpu.peers,
-              .stale = gpu.stale};
+              .stale = gpu.stale,
+              .numa_node = gpu.numa_node};
   outline.processes.resize(std::min(outline.processes.size(), most_listed_processes));
   outline.workloads.resize(std::min<size_t>(outline.workloads.size(), 256));
   for (Process& process : outline.processes) {

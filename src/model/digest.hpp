@@ -5,7 +5,7 @@
 #include "model/gpu.hpp"
 
 // Digests that tell whether something has changed. They are never stored.
-namespace gpuvigil::uplink {
+namespace gpuvigil {
 
 template <typename... Parts>
 void mix(size_t& digest, const Parts&... parts) {
@@ -20,4 +20,4 @@ inline size_t layout_of(const Gpu& gpu) {
   return digest;
 }
 
-}  // namespace gpuvigil::uplink
+}  // namespace gpuvigil

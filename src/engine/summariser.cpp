@@ -1,12 +1,12 @@
-#include "uplink/summariser.hpp"
+#include "engine/summariser.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "uplink/digest.hpp"
+#include "model/digest.hpp"
 
-namespace gpuvigil::uplink {
+namespace gpuvigil::engine {
 namespace {
 
 std::optional<double> value_of(const MigInstance& instance, Field field) {
@@ -73,4 +73,4 @@ std::vector<GpuSummary> Summariser::take() {
   return summaries;
 }
 
-}  // namespace gpuvigil::uplink
+}  // namespace gpuvigil::engine

@@ -7,7 +7,7 @@
 #include "model/observation.hpp"
 #include "model/summary.hpp"
 
-namespace gpuvigil::uplink {
+namespace gpuvigil::engine {
 
 // In the steps of summary_fields[field].
 int32_t steps_of(size_t field, double value);
@@ -41,4 +41,4 @@ class Summariser {
   bool any_ = false;
 };
 
-}  // namespace gpuvigil::uplink
+}  // namespace gpuvigil::engine

@@ -1,4 +1,4 @@
-#include "uplink/summariser.hpp"
+#include "engine/summariser.hpp"
 
 #include <gtest/gtest.h>
 
@@ -16,7 +16,7 @@ constexpr size_t sm_activity = 7;
 
 TEST(Summariser, GivesTheMedianTheExtremesAndEveryReason) {
   Timeline t;
-  uplink::Summariser summariser;
+  engine::Summariser summariser;
   for (const auto& [degrees, reasons] : {std::pair(70, 0x4), {95, 0x20}, {60, 0}, {61, 0x4}, {62, 0}}) {
     t.set(1, temperature_celsius, degrees);
     t.set(1, sm_activity_ratio, degrees / 100.0);
@@ -33,7 +33,7 @@ TEST(Summariser, GivesTheMedianTheExtremesAndEveryReason) {
 
 TEST(Summariser, ASampleCountsOnceAndAStaleOneNever) {
   Timeline t;
-  uplink::Summariser summariser;
+  engine::Summariser summariser;
   t.gpu(1).stale = true;
   for (const auto& [sampled, degrees] : {std::pair(1, 90), {1, 90}, {1, 90}, {2, 50}, {3, 51}}) {
     t.gpu(0).sampled = sampled;
@@ -47,7 +47,7 @@ TEST(Summariser, ASampleCountsOnceAndAStaleOneNever) {
 
 TEST(Summariser, AnotherCardDoesNotInheritTheReadingsOfItsSlot) {
   Timeline t;
-  uplink::Summariser summariser;
+  engine::Summariser summariser;
   summariser.add(t.node);
   t.gpu(0).id.uuid = "GPU-new";
   t.set(0, temperature_celsius, 30);
@@ -57,7 +57,7 @@ TEST(Summariser, AnotherCardDoesNotInheritTheReadingsOfItsSlot) {
 
 TEST(Summariser, EachMigInstanceFollowsTheGpusWithItsOwnReadings) {
   Timeline t;
-  uplink::Summariser summariser;
+  engine::Summariser summariser;
   t.gpu(1).mig_instances = {{.gpu_instance = 1}, {.gpu_instance = 2}};
   t.gpu(3).mig_instances = {{.gpu_instance = 1, .memory_used_mib = 13}};
   for (const double percent : {70, 95, 60}) {
@@ -75,7 +75,7 @@ TEST(Summariser, EachMigInstanceFollowsTheGpusWithItsOwnReadings) {
 
 TEST(Summariser, ANewMigLayoutStartsItsInstancesAnewAndNotItsGpu) {
   Timeline t;
-  uplink::Summariser summariser;
+  engine::Summariser summariser;
   t.gpu(0).mig_instances = {{.gpu_instance = 1, .profile = "4g.40gb", .memory_used_mib = 30000}};
   t.set(0, temperature_celsius, 80);
   summariser.add(t.node);
