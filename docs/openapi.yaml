@@ -678,10 +678,11 @@ components:
       description: As json.md describes a GPU. What a summary lacks is up to a minute old
       type: object
       allOf: [{$ref: "#/components/schemas/Gpu"}]
-      required: [vbios, minor_number, processes, states, missing, mig_instances, nvlinks]
+      required: [vbios, minor_number, numa_node, processes, states, missing, mig_instances, nvlinks]
       properties:
         vbios: {$ref: "#/components/schemas/Text"}
         minor_number: {$ref: "#/components/schemas/Number"}
+        numa_node: {$ref: "#/components/schemas/Number"}
         processes: {type: array, items: {$ref: "#/components/schemas/Process"}}
         states: {type: object, additionalProperties: {type: [boolean, string]}}
         missing: {$ref: "#/components/schemas/Missing"}
@@ -731,7 +732,7 @@ components:
         ended: {$ref: "#/components/schemas/Time"}
     Process:
       type: object
-      required: [pid, name, memory_mib, gpu_instance, user, command, container_id]
+      required: [pid, name, memory_mib, gpu_instance, user, command, container_id, rank, world_size, far_cpus]
       properties:
         pid: {$ref: "#/components/schemas/Number"}
         name: {$ref: "#/components/schemas/Text"}
@@ -740,9 +741,12 @@ components:
         user: {$ref: "#/components/schemas/Text"}
         command: {$ref: "#/components/schemas/Text"}
         container_id: {$ref: "#/components/schemas/Text"}
+        rank: {$ref: "#/components/schemas/Number", description: "By its own environment, like the world size"}
+        world_size: {$ref: "#/components/schemas/Number"}
+        far_cpus: {$ref: "#/components/schemas/Text", description: "The CPUs that it may run on, as 32-63, if none is on its GPU's NUMA node"}
     WorkloadName:
       type: object
-      required: [job, user, account, partition, pod, namespace, owner, scheduler]
+      required: [job, user, account, partition, pod, namespace, owner, group, scheduler]
       properties:
         job: {$ref: "#/components/schemas/Text"}
         user: {$ref: "#/components/schemas/Text"}
@@ -751,6 +755,7 @@ components:
         pod: {$ref: "#/components/schemas/Text"}
         namespace: {$ref: "#/components/schemas/Text"}
         owner: {$ref: "#/components/schemas/Text", description: "What made the pod, as Job/train"}
+        group: {$ref: "#/components/schemas/Text", description: "The training run that the pod is part of, as JobSet/train"}
         scheduler: {enum: [slurm, kubernetes]}
     Holder:
       type: object
@@ -803,7 +808,7 @@ components:
       type: object
       required: [id, id_on_node, cluster, node, simulated, rule, code, action, active, count, gpu, gpu_instance,
         summary, notes, next_steps, evidence, processes, workloads, boot, revision, opened, closed, closed_because,
-        acknowledged, silenced, cleared, comment, severity]
+        acknowledged, silenced, cleared, comment, severity, rank, slowness]
       properties:
         id: {type: integer}
         id_on_node: {$ref: "#/components/schemas/Number", description: "Null for a finding of the hub's own"}
@@ -833,6 +838,41 @@ components:
         cleared: {anyOf: [{$ref: "#/components/schemas/Mark"}, {type: "null"}]}
         comment: {$ref: "#/components/schemas/Text"}
         severity: {enum: [info, warning, critical]}
+        rank: {$ref: "#/components/schemas/Number"}
+        slowness: {anyOf: [{$ref: "#/components/schemas/Slowness"}, {type: "null"}]}
+    Slowness:
+      description: Of a finding about a job's speed, as json.md describes it
+      type: object
+      required: [cause, job, rank, world_size, stage, since, seconds, peers, signals, contrasts, estimate]
+      properties:
+        cause:
+          enum: [clock-deficit, thermal-software, thermal-hardware, power-brake, hw-slowdown, power-limit,
+            applications-clock, power-cap, pcie-link, nvlink, infiniband, long-compute, host, hung, heavy-stage,
+            uneven-steps, heavy-work]
+        job: {$ref: "#/components/schemas/Text"}
+        rank: {$ref: "#/components/schemas/Number"}
+        world_size: {$ref: "#/components/schemas/Number"}
+        stage: {$ref: "#/components/schemas/Number"}
+        since: {$ref: "#/components/schemas/Text", description: "A time, or a step"}
+        seconds: {$ref: "#/components/schemas/Number"}
+        peers: {type: integer}
+        signals: {type: integer, description: "Independent ones. A critical finding has two"}
+        contrasts: {type: array, items: {$ref: "#/components/schemas/Contrast"}}
+        estimate: {$ref: "#/components/schemas/Estimate"}
+    Contrast:
+      type: object
+      required: [what, value, peers]
+      properties:
+        what: {type: string, description: "With its unit, as sm_clock_mhz"}
+        value: {$ref: "#/components/schemas/Number"}
+        peers: {$ref: "#/components/schemas/Number"}
+    Estimate:
+      description: For the whole job, so those of its stragglers do not add up
+      type: object
+      required: [slowdown_percent, gpu_hours_lost]
+      properties:
+        slowdown_percent: {$ref: "#/components/schemas/Number"}
+        gpu_hours_lost: {$ref: "#/components/schemas/Number"}
     FindingAnswer:
       allOf: [{$ref: "#/components/schemas/Answer"}, {$ref: "#/components/schemas/Finding"}]
     FindingPage:

@@ -5,6 +5,8 @@
 
 #include "model/text.hpp"
 #include "report/check_report.hpp"
+#include "report/model_json.hpp"
+#include "report/slowness_text.hpp"
 #include "report/terminal.hpp"
 
 namespace gpuvigil::report {
@@ -181,7 +183,10 @@ void write_finding(Page& page, const Finding& finding, const Observation& node, 
                                       : fmt::format("Open since {}, as the agent's finding {}.", utc_text(life->opened),
                                                     life->id));
   }
-  if (!finding.workloads.empty()) page.paragraph("  Workloads: ", labels_of(finding.workloads));
+  const std::string workloads = labels_of(finding.workloads);
+  if (!workloads.empty() && !(finding.slowness && finding.slowness->job == workloads))
+    page.paragraph("  Workloads: ", workloads);
+  if (finding.slowness) write_slowness(page, slowness_json(*finding.slowness));
   for (const std::string& note : finding.notes) page.paragraph("  ", note);
   if (!finding.evidence.empty()) page.line("  Evidence:");
   for (const Evidence& evidence : finding.evidence) {

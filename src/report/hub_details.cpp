@@ -5,6 +5,7 @@
 
 #include "model/text.hpp"
 #include "report/hub_cells.hpp"
+#include "report/slowness_text.hpp"
 
 namespace gpuvigil::report {
 namespace {
@@ -67,7 +68,9 @@ std::string finding_text(const json::value& finding, bool colour) {
                      : fmt::format("Open from {} to {}. Closed because {}.", member(finding, "opened"),
                                    member(finding, "closed"), member(finding, "closed_because")));
   write_marks(page, finding);
-  if (!items(finding, "workloads").empty()) page.paragraph("  Workloads: ", workloads_cell(finding));
+  if (!items(finding, "workloads").empty() && workloads_cell(finding) != member(part(finding, "slowness"), "job"))
+    page.paragraph("  Workloads: ", workloads_cell(finding));
+  write_slowness(page, part(finding, "slowness"));
   for (const json::value& note : items(finding, "notes")) {
     if (note.is_string()) page.paragraph("  ", note.get_string());
   }

@@ -12,7 +12,10 @@ json::object process_json(const Process& process) {
           {"gpu_instance", number(process.gpu_instance)},
           {"user", text(process.user)},
           {"command", text(process.command)},
-          {"container_id", text(process.container)}};
+          {"container_id", text(process.container)},
+          {"rank", number(process.rank)},
+          {"world_size", number(process.world_size)},
+          {"far_cpus", text(process.far_cpus)}};
 }
 
 json::object instance_json(const MigInstance& instance) {
@@ -79,6 +82,10 @@ json::object evidence_json(const Evidence& evidence) {
           {"time", text(evidence.time)}};
 }
 
+json::object contrast_json(const Contrast& contrast) {
+  return {{"what", text(contrast.what)}, {"value", number(contrast.value)}, {"peers", number(contrast.peers)}};
+}
+
 }  // namespace
 
 json::object id_json(const GpuId& id) {
@@ -95,6 +102,7 @@ json::object workload_json(const Workload& workload) {
           {"pod", text(pod ? workload.name : "")},
           {"namespace", text(workload.name_space)},
           {"owner", text(workload.controller)},
+          {"group", text(workload.group)},
           {"container", text(workload.container)},
           {"gpu_instance", number(workload.gpu_instance)}};
 }
@@ -105,6 +113,7 @@ json::object gpu_json(const Gpu& gpu, engine::Verdict verdict) {
                  {"serial", text(gpu.serial)},
                  {"vbios", text(gpu.vbios)},
                  {"minor_number", number(gpu.minor_number)},
+                 {"numa_node", number(gpu.numa_node)},
                  {"status", name(verdict.status)},
                  {"action", name(verdict.action)}});
   add_readings(gpu, result);
@@ -113,6 +122,21 @@ json::object gpu_json(const Gpu& gpu, engine::Verdict verdict) {
   result["mig_instances"] = array_of(gpu.mig_instances, instance_json);
   result["nvlinks"] = array_of(gpu.nvlinks, link_json);
   return result;
+}
+
+json::object slowness_json(const Slowness& slowness) {
+  return {{"cause", name(slowness.cause)},
+          {"job", text(slowness.job)},
+          {"rank", number(slowness.rank)},
+          {"world_size", number(slowness.world_size)},
+          {"stage", number(slowness.stage)},
+          {"since", text(slowness.since)},
+          {"seconds", number(slowness.seconds)},
+          {"peers", slowness.peers},
+          {"signals", slowness.signals},
+          {"contrasts", array_of(slowness.contrasts, contrast_json)},
+          {"estimate", json::object{{"slowdown_percent", number(slowness.slowdown_percent)},
+                                    {"gpu_hours_lost", number(slowness.gpu_hours_lost)}}}};
 }
 
 json::object finding_json(const Finding& finding) {
@@ -134,6 +158,8 @@ json::object finding_json(const Finding& finding) {
           {"processes", array_of(finding.processes, process_json)},
           {"workloads", array_of(finding.workloads, workload_json)},
           {"gpu_instance", number(finding.gpu_instance)},
+          {"rank", number(finding.slowness ? finding.slowness->rank : std::nullopt)},
+          {"slowness", finding.slowness ? json::value(slowness_json(*finding.slowness)) : json::value()},
           {"id", life ? json::value(life->id) : json::value()},
           {"boot", text(life ? life->boot : "")},
           {"revision", life ? json::value(life->revision) : json::value()},
