@@ -49,7 +49,7 @@ folder(pools scheduler slurm)
 folder(config alerts auth health net os pools scheduler slurm telemetry)
 folder(prometheus engine formats net os report)
 folder(recording config engine health os wire)
-folder(agent config engine host kubernetes net nvml os prometheus recording slurm uplink wire)
+folder(agent config engine host kubernetes net nvml os prometheus recording slurm stragglers uplink wire)
 folder(hub alerts auth config engine formats health host kubernetes net os pools report scheduler slurm sqlite store
        telemetry uplink wire RE2 YAML)
 folder(sim engine formats health host net os slurm uplink)

@@ -31,7 +31,7 @@ Reporter::Reporter(net::Loop& loop, const os::Clock& clock, const AgentOptions& 
                                 },
                             .period_ended =
                                 [this] {
-                                  outbox_.add_summary(summariser_.take(), clock_.uptime());
+                                  outbox_.add_summary(summariser_.take(), clock_.uptime(), pace_.take());
                                   if (!saving_problem_.empty()) save_identity();
                                 },
                             .compose = [this]() -> std::optional<HubReport> {
@@ -56,6 +56,7 @@ Reporter::Reporter(net::Loop& loop, const os::Clock& clock, const AgentOptions& 
 void Reporter::note(const engine::Changes& changes) {
   noted_ = true;
   summariser_.add(watch_.node());
+  pace_.add(watch_.node());
   if (outbox_.note(watch_.node(), watch_.history(), changes)) link_->send_soon();
 }
 

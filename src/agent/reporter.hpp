@@ -6,6 +6,7 @@
 #include "agent/options.hpp"
 #include "agent/watch.hpp"
 #include "engine/summariser.hpp"
+#include "stragglers/pace_gatherer.hpp"
 #include "uplink/link.hpp"
 #include "uplink/outbox.hpp"
 
@@ -34,6 +35,7 @@ class Reporter {
   const AgentOptions& options_;
   const Watch& watch_;
   engine::Summariser summariser_;
+  stragglers::PaceGatherer pace_;
   uplink::Outbox outbox_;
   std::string secret_;
   std::string credential_;

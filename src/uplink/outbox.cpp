@@ -22,8 +22,8 @@ constexpr size_t longest_text = 512;
 
 void mix_workloads(size_t& digest, const std::vector<Workload>& workloads) {
   for (const Workload& each : workloads)
-    mix(digest, each.name, each.name_space, each.user, each.account, each.partition, each.gpu_instance,
-        each.controller);
+    mix(digest, each.name, each.name_space, each.user, each.account, each.partition, each.gpu_instance, each.controller,
+        each.group);
 }
 
 size_t roster_of(const Observation& node) {
@@ -41,6 +41,10 @@ size_t shape_of(const Observation& node) {
     mix(digest, gpu.model, gpu.serial, gpu.stale, gpu.outage ? static_cast<int>(gpu.outage->kind) : -1,
         gpu.value(Field::temperature_celsius).has_value());
     mix_workloads(digest, gpu.workloads);
+    if (const Process* ranked = ranked_process(gpu)) mix(digest, ranked->rank, ranked->world_size);
+    for (const Process& process : gpu.processes) {
+      if (!process.far_cpus.empty()) mix(digest, process.far_cpus);
+    }
     mix(digest, layout_of(gpu));
     for (const MigInstance& instance : gpu.mig_instances) {
       const MigPlacement placement = instance.placement.value_or(MigPlacement());
@@ -138,7 +142,7 @@ bool Outbox::note(const Observation& node, const History& history, const engine:
   return std::exchange(shape_, shape) != shape || urgent || !changes.closed.empty();
 }
 
-void Outbox::add_summary(std::vector<GpuSummary> parts, double uptime) {
+void Outbox::add_summary(std::vector<GpuSummary> parts, double uptime, Pace pace) {
   if (gpu_count_ == 0 || parts.size() != gpu_count_ + instance_count_) return;
   std::vector<GpuSummary> instances;
   if (gpu_count_ <= most_reported_gpus && parts.size() <= most_gpu_summaries)
@@ -146,7 +150,9 @@ void Outbox::add_summary(std::vector<GpuSummary> parts, double uptime) {
   parts.resize(std::min(gpu_count_, most_reported_gpus));
   parts.shrink_to_fit();
   const size_t most = std::min(terms_.most_summaries, most_gpu_summaries / parts.size());
-  summaries_.push_back({uptime, std::move(parts), std::move(instances)});
+  if (pace.gpus.size() == gpu_count_) pace.gpus.resize(parts.size());
+  pace = wire::fit_to_send(std::move(pace), parts.size());
+  summaries_.push_back({uptime, std::move(parts), std::move(instances), std::move(pace)});
   while (summaries_.size() > most) summaries_.pop_front();
 }
 
@@ -154,10 +160,12 @@ void Outbox::add_summaries(HubReport& report, double uptime) {
   std::erase_if(summaries_, [&](const Waiting& old) { return uptime - old.uptime > oldest_summary_seconds; });
   summaries_in_flight_until_ = -HUGE_VAL;
   size_t parts = 0;
+  size_t pace_bytes = 0;
   for (const Waiting& waiting : summaries_) {
     parts += waiting.gpus.size() + waiting.instances.size();
-    if (parts > most_gpu_summaries) break;
-    report.summaries.push_back({std::max(0.0, uptime - waiting.uptime), waiting.gpus, waiting.instances});
+    pace_bytes += wire::weight_of(waiting.pace);
+    if (parts > most_gpu_summaries || pace_bytes > wire::most_pace_bytes) break;
+    report.summaries.push_back({std::max(0.0, uptime - waiting.uptime), waiting.gpus, waiting.instances, waiting.pace});
     summaries_in_flight_until_ = waiting.uptime;
   }
   summaries_wait_ = report.summaries.size() < summaries_.size();

@@ -29,8 +29,9 @@ class Outbox {
   // After each step. True if the hub should hear at once.
   bool note(const Observation& node, const History& history, const engine::Changes& changes);
 
-  // Of the node that was last noted: one for each GPU, and then one for each MIG instance of each GPU.
-  void add_summary(std::vector<GpuSummary> parts, double uptime);
+  // Of the node that was last noted: one for each GPU, and then one for each MIG instance of each GPU. The pace is
+  // of the same stretch, and loses what a hub would refuse.
+  void add_summary(std::vector<GpuSummary> parts, double uptime, Pace pace = {});
 
   // The next report. `node` is the one that was last noted.
   HubReport compose(const Observation& node, const History& history, double uptime, double unix_time);
@@ -53,6 +54,7 @@ class Outbox {
     double uptime = 0;
     std::vector<GpuSummary> gpus;
     std::vector<GpuSummary> instances;
+    Pace pace;
   };
 
   void note_layout(const Observation& node);

@@ -33,7 +33,8 @@ Gpu outline_of(const Gpu& gpu) {
   outline.processes.resize(std::min(outline.processes.size(), most_listed_processes));
   outline.workloads.resize(std::min<size_t>(outline.workloads.size(), 256));
   for (Process& process : outline.processes) {
-    for (std::string* text : {&process.name, &process.command}) text->resize(std::min(text->size(), longest_command));
+    for (std::string* text : {&process.name, &process.command, &process.far_cpus})
+      text->resize(std::min(text->size(), longest_command));
   }
   for (auto& [number, link] : outline.nvlinks) link.evidence = {};
   return outline;
@@ -90,13 +91,17 @@ Result<Observation> unpack_snapshot(std::string_view bytes) {
   Observation node;
   const pb::Frame& frame = in.frame();
   if (in.fields_size() > 1024 || std::cmp_greater(frame.gpus_size(), most_reported_gpus) || frame.event_count() > 0 ||
-      frame.node().gaps_size() > 256 || !std::ranges::all_of(frame.gpus(), is_bounded) ||
-      !apply_change(frame, numbers_for(in.fields()), node))
+      frame.has_ports() || frame.timings_size() > 0 || frame.node().gaps_size() > 256 ||
+      !std::ranges::all_of(frame.gpus(), is_bounded) || !apply_change(frame, numbers_for(in.fields()), node))
     return fail("its snapshot holds more than a node can");
   // Some virtual GPUs share one, and it then names none of them.
   std::set<std::string> uuids;
   for (Gpu& gpu : node.gpus) {
     if (!uuids.insert(gpu.id.uuid).second) gpu.id.uuid.clear();
+    for (Process& process : gpu.processes) {
+      if (process.rank >= most_ranks) process.rank.reset();
+      if (process.world_size > most_ranks) process.world_size.reset();
+    }
   }
   return node;
 }

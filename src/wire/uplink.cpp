@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "wire/mapping.hpp"
+#include "wire/pace.hpp"
 #include "wire/uplink.pb.h"
 
 namespace gpuvigil::wire {
@@ -68,6 +69,7 @@ void write_summary(const NodeSummary& summary, pb::NodeSummary& out) {
   write_spreads(summary.gpus, *out.mutable_present(), *out.mutable_values());
   write_spreads(summary.instances, *out.mutable_instances_present(), *out.mutable_instance_values());
   for (const GpuSummary& gpu : summary.gpus) out.add_reasons(gpu.reasons ? int64_t{*gpu.reasons} : -1);
+  if (summary.pace != Pace()) write_pace(summary.pace, *out.mutable_pace());
 }
 
 // Fields that a newer agent has and we lack are passed over.
@@ -103,7 +105,9 @@ Result<NodeSummary> read_summary(const pb::NodeSummary& in) {
   for (int place = 0; place < in.reasons_size(); ++place) {
     if (in.reasons(place) >= 0) (*gpus)[static_cast<size_t>(place)].reasons = static_cast<uint32_t>(in.reasons(place));
   }
-  return NodeSummary{in.ago(), std::move(*gpus), std::move(*instances)};
+  auto pace = read_pace(in.pace(), gpus->size());
+  if (!pace) return std::unexpected(pace.error());
+  return NodeSummary{in.ago(), std::move(*gpus), std::move(*instances), std::move(*pace)};
 }
 
 Result<void> check(const pb::SentFinding& sent) {
@@ -169,9 +173,12 @@ Result<HubReport> decode_report(std::string_view bytes) {
   }
   HubReport report;
   map(Read{}, report, in);
+  size_t pace_bytes = 0;
   for (const pb::NodeSummary& entry : in.summaries()) {
     auto summary = read_summary(entry);
     if (!summary) return std::unexpected(summary.error());
+    pace_bytes += weight_of(summary->pace);
+    if (pace_bytes > most_pace_bytes) return fail("it holds more than one report may");
     report.summaries.push_back(std::move(*summary));
   }
   return report;

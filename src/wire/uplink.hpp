@@ -14,6 +14,15 @@ inline constexpr std::string_view protobuf_type = "application/x-protobuf";
 // Of all summaries in one report together.
 inline constexpr size_t most_instance_summaries = 4096;
 
+// Of all paces in one report together, as weight_of() counts.
+inline constexpr size_t most_pace_bytes = size_t{192} << 10U;
+
+// What a hub takes of it: nothing that is out of range, and no more than one report may hold.
+Pace fit_to_send(Pace pace, size_t gpus);
+
+// No fewer bytes than it takes in a report.
+size_t weight_of(const Pace& pace);
+
 std::string encode(const JoinRequest& request);
 std::string encode(const JoinReply& reply);
 std::string encode(const HubReport& report);
