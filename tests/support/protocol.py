@@ -299,6 +299,18 @@ class Case(unittest.TestCase):
         self.hub.until(lambda: len(self.hub.list("workloads", **parameters)) == count, f"{count} workloads")
         return self.hub.list("workloads", **parameters)
 
+    def revoke(self, token):
+        done = self.hub.run("token", "revoke", token, "--data-dir", self.hub.data)
+        self.assertEqual(done.returncode, 0, done.stderr)
+
+    def status(self, method, path, token):
+        """It reads no body, which an event stream never ends."""
+        connection = self.hub.connect()
+        connection.request(method, f"/api/v1{path}", headers={"Authorization": f"Bearer {token}"})
+        with connection.getresponse() as answer:
+            connection.close()
+            return answer.status
+
     def assert_refused(self, answer, status, text):
         """`answer` is a status, with the error or its text."""
         self.assertEqual(answer[0], status, answer)
