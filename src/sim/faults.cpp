@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "model/text.hpp"
 #include "sim/hardware.hpp"
@@ -14,6 +15,7 @@ namespace {
 
 using enum Field;
 using enum FaultKind::Scope;
+using Delay = FaultKind::Delay;
 
 void lose(Gpu& lost) {
   lost.outage = {Outage::Kind::lost, {.source = "simulation", .text = "GPU is lost"}};
@@ -40,6 +42,26 @@ void drop_links(Gpu& hit) {
       static_cast<double>(std::ranges::count_if(hit.nvlinks, [](const auto& link) { return *link.second.active; })));
 }
 
+constexpr double lowered_power_share = 0.6;
+constexpr double set_clock_share = 0.7;
+
+void lower_power_limit(Gpu& hit) {
+  for (const Field field : {power_limit_watts, power_requested_limit_watts})
+    set_reading(hit, field, *hit.value(power_default_limit_watts) * lowered_power_share);
+}
+
+void set_clock(Gpu& hit) {
+  set_reading(hit, applications_clock_mhz,
+              std::round(*hit.value(sm_clock_max_mhz) * set_clock_share / clock_step_mhz) * clock_step_mhz);
+}
+
+void bind_to_far_cpus(Gpu& hit) {
+  for (Process& process : hit.processes) process.far_cpus = hit.numa_node == 0U ? "56-111" : "0-55";
+}
+
+constexpr std::string_view after_a_stall =
+    "Its finding opens when that has outlasted a checkpoint, which can take five minutes.";
+
 constexpr std::array kinds{
     FaultKind{"xid-CODE", "The kernel logs that Xid, and nothing else changes", gpu, 0, "simulated"},
     FaultKind{"off-bus", "The GPU falls off the bus", gpu, 79,
@@ -59,11 +81,46 @@ constexpr std::array kinds{
     FaultKind{"hw-thermal", "The GPU overheats, and the hardware cuts its clock", gpu, 0, "", 0.35, 0x48, 92},
     FaultKind{"power-brake", "The power brake holds the clock down", gpu, 0, "", 0.25, 0x88},
     FaultKind{"slow-clock", "The clock is low, with no reason given", gpu, 0, "", 0.6, 0, 0, nullptr, true},
-    FaultKind{.name = "nvlink-down", .meaning = "Two NVLinks are down", .change = drop_links},
+    FaultKind{"power-limit", "The power limit is lower than the others'", gpu, 0, "", 0.8, 0x4, 0, lower_power_limit,
+              false, lowered_power_share},
+    FaultKind{"app-clock", "The application clock is set lower than the others'", gpu, 0, "", set_clock_share, 0x2, 0,
+              set_clock, true},
+    FaultKind{"power-cap", "The same power cap as the others' holds the clock further down", gpu, 0, "", 0.7, 0x4, 0,
+              nullptr, true, 1},
+    FaultKind{.name = "nvlink-down",
+              .meaning = "Two NVLinks are down",
+              .change = drop_links,
+              .delay = Delay::link,
+              .job_speed = 0.9},
     FaultKind{.name = "pcie-narrow",
               .meaning = "The PCIe link has 4 lanes of 16",
               .change = [](Gpu& hit) { set_reading(hit, pcie_width, 4); },
-              .needs_load = true},
+              .needs_load = true,
+              .delay = Delay::link,
+              .job_speed = 0.85},
+    FaultKind{.name = "port-flap",
+              .meaning = "The InfiniBand port beside the GPU goes down and up",
+              .needs_load = true,
+              .delay = Delay::network,
+              .job_speed = 0.6,
+              .outcome = "Its finding opens within a minute, if the job has several nodes."},
+    FaultKind{.name = "late-host",
+              .meaning = "The host keeps the GPU waiting for input",
+              .needs_load = true,
+              .delay = Delay::host,
+              .job_speed = 0.05,
+              .outcome = after_a_stall},
+    FaultKind{.name = "hung-job",
+              .meaning = "The job on the GPU hangs in a collective",
+              .needs_load = true,
+              .delay = Delay::hang,
+              .job_speed = 0,
+              .outcome = after_a_stall},
+    FaultKind{.name = "far-cpus",
+              .meaning = "The GPU's process is bound to the CPUs of the other NUMA node",
+              .change = bind_to_far_cpus,
+              .needs_load = true,
+              .outcome = "It is no finding, and gpuvigil job shows it."},
     FaultKind{"silent", "The node stops reporting", silence},
     FaultKind{"wrong-clock", "The node's clock jumps a day back", clock},
     FaultKind{"repair", "The node reboots, with every fault mended", repair},

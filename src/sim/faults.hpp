@@ -13,6 +13,9 @@ namespace gpuvigil::sim {
 struct FaultKind {
   enum class Scope : uint8_t { gpu, silence, clock, repair };
 
+  // What a job waits for, other than a low clock. Only one of several nodes waits for the network.
+  enum class Delay : uint8_t { none, link, network, host, hang };
+
   std::string_view name;
   std::string_view meaning;
   Scope scope = Scope::gpu;
@@ -23,6 +26,10 @@ struct FaultKind {
   double temperature = 0;          // What it heats the GPU to.
   void (*change)(Gpu&) = nullptr;  // What else it does to the readings.
   bool needs_load = false;         // Its rule judges busy GPUs alone.
+  double held_power_share = 0;     // Of the default limit, where a cap holds a GPU that works.
+  Delay delay = Delay::none;
+  double job_speed = 1;  // What the delay leaves of its job's.
+  std::string_view outcome = "Its finding opens when that has lasted, which can take a minute.";
 };
 
 std::span<const FaultKind> fault_kinds();

@@ -1,5 +1,7 @@
 #include "sim/hardware.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
@@ -8,9 +10,10 @@ namespace {
 
 using enum Field;
 
-constexpr std::array kinds{GpuKind{"NVIDIA H100 80GB HBM3", 700, 72, 1980, 1755, 345, 2619, 81559, 18, 5, true, true},
-                           GpuKind{"NVIDIA A100-SXM4-80GB", 400, 58, 1410, 1283, 210, 1593, 81920, 12, 4, false, true},
-                           GpuKind{"Tesla V100-SXM2-32GB", 300, 42, 1530, 1512, 135, 877, 32768, 6, 3, false}};
+constexpr std::array kinds{
+    GpuKind{"NVIDIA H100 80GB HBM3", 700, 72, 1980, 1755, 345, 2619, 81559, 18, 5, 400, true, true},
+    GpuKind{"NVIDIA A100-SXM4-80GB", 400, 58, 1410, 1283, 210, 1593, 81920, 12, 4, 200, false, true},
+    GpuKind{"Tesla V100-SXM2-32GB", 300, 42, 1530, 1512, 135, 877, 32768, 6, 3, 100, false}};
 
 struct Profile {
   std::string_view name;
@@ -57,7 +60,8 @@ Gpu healthy_gpu(const GpuKind& kind, unsigned index) {
   Gpu gpu{.id = {index, "", PciAddress{0, static_cast<uint8_t>(0x1a + 0x10 * index), 0}},
           .model = std::string(kind.model),
           .vbios = "96.00.99.00.01",
-          .minor_number = index};
+          .minor_number = index,
+          .numa_node = index / 4};
   for (const Field zero : {energy_joules,
                            performance_state,
                            sw_power_cap_microseconds,
@@ -103,6 +107,7 @@ Gpu healthy_gpu(const GpuKind& kind, unsigned index) {
                                                        {power_requested_limit_watts, kind.power_limit},
                                                        {power_max_limit_watts, kind.power_limit},
                                                        {power_min_limit_watts, 150},
+                                                       {applications_clock_mhz, kind.top_clock},
                                                        {sm_clock_max_mhz, kind.top_clock},
                                                        {graphics_clock_max_mhz, kind.top_clock},
                                                        {memory_clock_max_mhz, kind.memory_clock},
@@ -143,6 +148,7 @@ Observation healthy_node(const GpuKind& kind, bool mig) {
   for (unsigned index = 0; index < gpus_in_a_node; ++index) {
     node.gpus.push_back(healthy_gpu(kind, index));
     if (mig) split(node.gpus.back());
+    node.ports.push_back({fmt::format("mlx5_{}/1", index), true, kind.port_gigabits, 0, 0});
   }
   return node;
 }

@@ -8,6 +8,7 @@
 namespace gpuvigil::sim {
 
 inline constexpr unsigned gpus_in_a_node = 8;
+inline constexpr double clock_step_mhz = 15;
 
 struct GpuKind {
   std::string_view model;
@@ -20,6 +21,7 @@ struct GpuKind {
   double memory_mib = 0;
   unsigned nvlinks = 0;
   unsigned pcie_generation = 0;
+  double port_gigabits = 0;
   bool profiles = false;  // NVML gives its SM and tensor activity.
   bool splits = false;    // It can be under MIG.
 };
@@ -29,7 +31,8 @@ std::span<const GpuKind> gpu_kinds();
 // The one with that in its model's name, which must exist.
 const GpuKind& gpu_kind(std::string_view part);
 
-// Eight healthy, idle GPUs, with as many readings and links as an agent has of them. They have no UUID yet.
+// Eight healthy, idle GPUs, with as many readings and links as an agent has of them, and a port for each.
+// They have no UUID yet.
 // Under MIG, they have the six layouts that docs/simulator.md lists.
 Observation healthy_node(const GpuKind& kind, bool mig);
 

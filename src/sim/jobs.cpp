@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "sim/dice.hpp"
+#include "sim/hardware.hpp"
 
 namespace gpuvigil::sim {
 namespace {
@@ -82,7 +84,27 @@ std::vector<std::optional<Job>> fixed_jobs(Turn turn, std::string_view signs, bo
   return jobs;
 }
 
+// Of the jobs on a shared node's whole GPUs.
+void number_ranks(std::vector<std::optional<Job>>& jobs, unsigned node) {
+  for (std::optional<Job>& job : jobs) {
+    if (!job || !job->works()) continue;
+    const auto is_own = [&](const std::optional<Job>& other) { return other && other->id == job->id; };
+    job->first_gpu = node * gpus_in_a_node + static_cast<unsigned>(std::ranges::find_if(jobs, is_own) - jobs.begin());
+    job->ranks = static_cast<unsigned>(std::ranges::count_if(jobs, is_own));
+  }
+}
+
+Job on_nodes(Job job, Turn turn, const Schedule& schedule, unsigned size) {
+  const unsigned first = turn.node / size * size;
+  if (schedule.project) job.user = user_in(*schedule.project, job.user);
+  job.first_gpu = first * gpus_in_a_node;
+  job.ranks = std::min(size, turn.nodes - first) * gpus_in_a_node;
+  return job;
+}
+
 }  // namespace
+
+bool Job::sends_timings() const { return ranks >= gpus_in_a_node && user == user_in(Project::vision, user); }
 
 Workload Job::as_slurm_job() const {
   return {.name = std::to_string(id),
@@ -109,7 +131,20 @@ Workload Job::as_pod(bool on_a_slice) const {
   return made_by("Deployment", service, suffix(Dice({}, service).next(), 9) + '-' + suffix(id, 5), "server");
 }
 
-std::optional<Job> job_on(Turn turn, std::optional<Project> project) {
+Workload Job::as_pod_of_group(unsigned node) const {
+  Workload pod = as_pod(false);
+  const std::string owner = fmt::format("{}-run-{}", pod.name_space, id);
+  pod.name = fmt::format("{}-{}-{}", owner, node - first_gpu / gpus_in_a_node, suffix(id + node, 5));
+  pod.controller = pod.group = "Job/" + owner;
+  return pod;
+}
+
+std::optional<Job> job_on(Turn turn, const Schedule& schedule) {
+  if (const unsigned size = schedule.lasting_nodes; size > 0) {
+    const uint64_t id = first_fixed_id + most_slots * (turn.node - turn.node % size);
+    Dice dice({turn.seed, 4, id});
+    return on_nodes(draw_job(id, dice, true), turn, schedule, size);
+  }
   // A small fleet would otherwise be one job.
   const unsigned rack_size = turn.nodes >= 32 ? 8 : 4;
   const unsigned rack = turn.node / rack_size;
@@ -118,9 +153,7 @@ std::optional<Job> job_on(Turn turn, std::optional<Project> project) {
   const unsigned first = turn.node / size * size;
   Dice dice({turn.seed, 3, first, round});
   if (dice.between(0, 1) < 0.15) return std::nullopt;
-  Job job = draw_job(1000 + round * turn.nodes + first, dice);
-  if (project) job.user = user_in(*project, job.user);
-  return job;
+  return on_nodes(draw_job(1000 + round * turn.nodes + first, dice), turn, schedule, size);
 }
 
 std::vector<std::optional<Job>> jobs_in_slots(Turn turn, std::string_view fixed, size_t slots, bool slices) {
@@ -139,6 +172,7 @@ std::vector<std::optional<Job>> jobs_in_slots(Turn turn, std::string_view fixed,
     const Job job = draw_job_in_slot(id, dice, slices, !slices && luck > 0.65);
     jobs[slot] = luck < 0.33 ? idled(job) : job;
   }
+  if (!slices) number_ranks(jobs, turn.node);
   return jobs;
 }
 

@@ -21,9 +21,17 @@ struct Job {
   double memory_share = 0;
   double tensor_activity = 0;
 
+  // Its ranks, in order. A cluster's GPUs are numbered node after node. Slices and idle jobs have none.
+  unsigned first_gpu = 0;
+  unsigned ranks = 0;
+
   bool works() const { return utilization > 0; }
+  bool sends_timings() const;
   Workload as_slurm_job() const;
   Workload as_pod(bool on_a_slice) const;
+
+  // Its pod on one of its whole nodes.
+  Workload as_pod_of_group(unsigned node) const;
 };
 
 // How a node's slots, which are its GPUs or its MIG instances, are given out.
@@ -36,6 +44,9 @@ struct Schedule {
   // capital one at the power cap; + adds the slot to the job before; and . leaves it free. A z makes the job before it
   // idle, and a space means nothing.
   std::string_view fixed;
+
+  // Where the node goes whole: if this is above zero, one job has so many neighbouring nodes for ever.
+  unsigned lasting_nodes = 0;
 };
 
 // Where and when jobs are asked for.
@@ -49,7 +60,7 @@ struct Turn {
 // These are functions of their arguments alone, so nodes agree without talking.
 
 // What has the whole node. Jobs take 1, 2, 4 or 8 neighbouring nodes for 20 to 90 minutes.
-std::optional<Job> job_on(Turn turn, std::optional<Project> project);
+std::optional<Job> job_on(Turn turn, const Schedule& schedule);
 
 // What has each slot of a shared node. Jobs take 1, 2 or 4 GPUs, or one slice, for as long.
 std::vector<std::optional<Job>> jobs_in_slots(Turn turn, std::string_view fixed, size_t slots, bool slices);

@@ -6,6 +6,8 @@
 #include "formats/kernel_log.hpp"
 #include "host/machine.hpp"
 #include "os/random.hpp"
+#include "sim/steps.hpp"
+#include "stragglers/pace_gatherer.hpp"
 
 namespace gpuvigil::sim {
 namespace {
@@ -26,8 +28,14 @@ void each_median(const GpuSummary& summary, Use use) {
 
 }  // namespace
 
-Machine::Machine(Place place, Bench& bench, const health::Settings& settings, uplink::Outbox::Terms terms)
-    : place_(std::move(place)), bench_(bench), settings_(settings), boot_(new_boot()), outbox_(std::move(terms)) {
+Machine::Machine(Place place, Bench& bench, const FaultLog& faults, const health::Settings& settings,
+                 uplink::Outbox::Terms terms)
+    : place_(std::move(place)),
+      bench_(bench),
+      faults_(faults),
+      settings_(settings),
+      boot_(new_boot()),
+      outbox_(std::move(terms)) {
   const uint64_t own = Dice({place_.seed, place_.number}).next();
   for (unsigned index = 0; index < gpus_in_a_node; ++index) sensors_.emplace_back(own, index);
 }
@@ -39,7 +47,7 @@ void Machine::sample(Instant now) {
   if (place_.schedule.shared) {
     jobs_ = jobs_in_slots(turn, place_.schedule.fixed, bench_.mig ? instances : gpus_in_a_node, bench_.mig);
   } else {
-    jobs_.assign(1, job_on(turn, place_.schedule.project));
+    jobs_.assign(1, job_on(turn, place_.schedule));
   }
   latest_.resize(gpus_in_a_node + instances);
   size_t slot = 0;
@@ -47,7 +55,8 @@ void Machine::sample(Instant now) {
     const std::vector<MigInstance>& own = bench_.healthy.gpus[index].mig_instances;
     const std::optional<Job> load =
         bench_.mig ? joint_load(bench_.kind, own, std::span(jobs_).subspan(slot)) : job_in(index);
-    latest_[index] = sensors_[index].sample(bench_.kind, load, faults_.at(index), bench_.mig);
+    latest_[index] = sensors_[index].sample(bench_.kind, load, faults_.hindrance(gpu_number(index), now.since_start),
+                                            load ? faults_.speed(*load, now.since_start) : 1, bench_.mig);
     for (const MigInstance& instance : own) {
       latest_[gpus_in_a_node + slot] = sensors_[index].sample(bench_.kind, instance, job_in(slot));
       ++slot;
@@ -75,9 +84,13 @@ void Machine::show_instances(Observation& node) const {
   }
 }
 
+Workload Machine::workload_of(const Job& job) const {
+  if (!place_.schedule.pods) return job.as_slurm_job();
+  return place_.schedule.shared ? job.as_pod(bench_.mig) : job.as_pod_of_group(place_.number);
+}
+
 void Machine::show_jobs(Observation& node) const {
-  const bool pods = place_.schedule.pods;
-  node.scheduler = pods ? "Kubernetes" : "Slurm";
+  node.scheduler = place_.schedule.pods ? "Kubernetes" : "Slurm";
   unsigned slot = 0;
   uint64_t named = 0;
   Workload workload;
@@ -85,12 +98,15 @@ void Machine::show_jobs(Observation& node) const {
     const unsigned pid = 4242 + slot;
     const std::optional<Job>& job = job_in(slot++);
     if (!job) return;
-    if (std::exchange(named, job->id) != job->id) workload = pods ? job->as_pod(bench_.mig) : job->as_slurm_job();
+    if (std::exchange(named, job->id) != job->id) workload = workload_of(*job);
     workload.gpu_instance = instance;
     gpu.workloads.push_back(workload);
     const char* command = instance ? "python3 serve.py" : "python3 train.py";
     gpu.processes.push_back(
         {pid, "python3", memory_mib, instance, workload.user, job->works() ? command : "python3 -m ipykernel"});
+    if (job->ranks < 2) return;
+    gpu.processes.back().rank = gpu_number(*gpu.id.index) - job->first_gpu;
+    gpu.processes.back().world_size = job->ranks;
   };
   for (Gpu& gpu : node.gpus) {
     gpu.workloads.clear();
@@ -121,11 +137,11 @@ const Observation& Machine::observe(Instant now) {
   }
   if (bench_.mig) show_instances(node);
   show_jobs(node);
-  if (std::ranges::all_of(faults_, [](const auto& faults) { return faults.empty(); })) return node;
+  if (faults_.standing(gpu_number(0), gpus_in_a_node, now.since_start).empty()) return node;
   Observation& faulty = bench_.faulty = node;
   size_t first_instance = gpus_in_a_node;
   for (unsigned index = 0; index < gpus_in_a_node; ++index) {
-    for (const FaultKind* fault : faults_.at(index)) {
+    for (const FaultKind* fault : faults_.standing(gpu_number(index), 1, now.since_start)) {
       if (fault->change != nullptr && !faulty.gpus[index].outage) fault->change(faulty.gpus[index]);
     }
     const auto instances = std::span(latest_).subspan(first_instance, faulty.gpus[index].mig_instances.size());
@@ -140,16 +156,37 @@ const Observation& Machine::observe(Instant now) {
   return faulty;
 }
 
-void Machine::judge(Instant now) {
+const Observation& Machine::judge(Instant now) {
   const Observation& node = observe(now);
   outbox_.note(node, history_, engine::step(history_, node, settings_));
   keeper_.set_own(history_.memory.roster);
+  return node;
+}
+
+Pace Machine::pace(const Observation& node, Instant now) {
+  // Its counters stand still, so no gatherer need be kept for each of many nodes.
+  stragglers::PaceGatherer gatherer;
+  gatherer.add(node);
+  Pace pace = gatherer.take();
+  const double began = std::exchange(last_pass_, now.since_start).value_or(now.since_start);
+  for (unsigned index = 0; index < gpus_in_a_node; ++index) {
+    const Hindrance own = faults_.hindrance(gpu_number(index), now.since_start);
+    if (own.port_flaps) pace.ports.at(index) = {pace.ports.at(index).name, 0, 1};
+    const std::optional<Job>& job = job_in(index);
+    if (!job || !job->sends_timings() || node.gpus[index].outage) continue;
+    const unsigned rank = gpu_number(index) - job->first_gpu;
+    auto steps = steps_between(began, now.since_start, *job, rank, own, faults_.speed(*job, now.since_start));
+    if (!steps.empty())
+      pace.timings.push_back(
+          {rank, std::nullopt, node.gpus[index].workloads.front(), node.gpus[index].id, std::move(steps)});
+  }
+  return pace;
 }
 
 void Machine::pass(Instant now) {
   sample(now);
-  judge(now);
-  outbox_.add_summary(latest_, uptime(now));
+  const Observation& node = judge(now);
+  outbox_.add_summary(latest_, uptime(now), pace(node, now));
 }
 
 void Machine::log(const std::string& message, Instant now) {
@@ -168,15 +205,12 @@ void Machine::inject(const Injection& injection, Instant now) {
   using enum FaultKind::Scope;
   const FaultKind& kind = *injection.kind;
   if (kind.scope == clock) clock_error_ -= 86400;
-  if (kind.scope == gpu && std::ranges::count(faults_.at(injection.gpu), &kind) == 0)
-    faults_.at(injection.gpu).push_back(&kind);
   if (kind.scope == repair) {
-    faults_ = {};
     keeper_ = engine::Bookkeeper();
     boot_ = new_boot();
     clock_error_ = 0;
-    sample(now);
   }
+  if (kind.scope == repair || latest_.empty()) sample(now);
   if (injection.xid != 0) {
     const std::string address = to_string(*bench_.healthy.gpus[injection.gpu].id.pci);
     log(fmt::format("NVRM: Xid (PCI:{}): {}, {}", address.substr(0, address.find('.')), injection.xid, kind.detail),

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/logbook.hpp"
+#include "model/pace.hpp"
 #include "sim/sensors.hpp"
 #include "uplink/outbox.hpp"
 
@@ -37,13 +38,14 @@ class Machine {
     Schedule schedule;
   };
 
-  // `bench` and `settings` must outlive it.
-  Machine(Place place, Bench& bench, const health::Settings& settings, uplink::Outbox::Terms terms);
+  // `bench`, its cluster's `faults` and `settings` must outlive it.
+  Machine(Place place, Bench& bench, const FaultLog& faults, const health::Settings& settings,
+          uplink::Outbox::Terms terms);
 
   // Takes ten samples, runs the rules on their medians, and queues their summary.
   void pass(Instant now);
 
-  // A logged fault is judged at once, and any other with the next samples.
+  // Of one that the fault log has by now. A logged fault is judged at once, and any other with the next samples.
   void inject(const Injection& injection, Instant now);
 
   HubReport compose(Instant now);
@@ -55,23 +57,27 @@ class Machine {
  private:
   double uptime(Instant now) const { return now.since_start - booted_; }
   const std::optional<Job>& job_in(size_t slot) const { return jobs_.at(place_.schedule.shared ? slot : 0); }
+  unsigned gpu_number(unsigned index) const { return place_.number * gpus_in_a_node + index; }
+  Workload workload_of(const Job& job) const;
   void sample(Instant now);
   void show_instances(Observation& node) const;
   void show_jobs(Observation& node) const;
   const Observation& observe(Instant now);
-  void judge(Instant now);
+  const Observation& judge(Instant now);
+  Pace pace(const Observation& node, Instant now);
   void log(const std::string& message, Instant now);
 
   Place place_;
   Bench& bench_;
+  const FaultLog& faults_;
   const health::Settings& settings_;
   std::vector<Sensors> sensors_;
-  std::vector<GpuSummary> latest_;  // The GPUs', and then the MIG instances'.
-  std::array<std::vector<const FaultKind*>, gpus_in_a_node> faults_;
+  std::vector<GpuSummary> latest_;        // The GPUs', and then the MIG instances'.
   std::vector<std::optional<Job>> jobs_;  // For each slot, or one for them all.
   std::string boot_;
   double booted_ = -86400;
   double clock_error_ = 0;
+  std::optional<double> last_pass_;
   engine::Bookkeeper keeper_;
   History history_;
   uplink::Outbox outbox_;

@@ -5,7 +5,7 @@
 
 #include "model/summary.hpp"
 #include "sim/dice.hpp"
-#include "sim/faults.hpp"
+#include "sim/fault_log.hpp"
 #include "sim/hardware.hpp"
 #include "sim/jobs.hpp"
 
@@ -19,8 +19,8 @@ class Sensors {
  public:
   Sensors(uint64_t seed, unsigned index);
 
-  // The next ten samples.
-  GpuSummary sample(const GpuKind& kind, const std::optional<Job>& job, std::span<const FaultKind* const> faults,
+  // The next ten samples. For as long as the GPU is ahead of `job_speed`, it waits.
+  GpuSummary sample(const GpuKind& kind, const std::optional<Job>& job, const Hindrance& own, double job_speed,
                     bool mig);
 
   // The same of one of its MIG instances.
@@ -28,7 +28,7 @@ class Sensors {
 
  private:
   void measure(GpuSummary& summary, Field field, double mean, double deviation, double highest, double grain = 0);
-  void measure_activity(GpuSummary& summary, const Job& load, double speed);
+  void measure_activity(GpuSummary& summary, const Job& load, double speed, double spinning);
 
   Dice dice_;
   double loaded_temperature_;

@@ -57,9 +57,11 @@ class Simulation {
 
   Result<void> run() {
     for (const Injection& injection : options_.script) {
-      if (const auto named = nodes_named(injection); !named)
-        return fail(injection.place + ": " + named.error().message);
-      next_in_script_ += injection.after < 0 ? 1 : 0;
+      const auto named = nodes_named(injection);
+      if (!named) return fail(injection.place + ": " + named.error().message);
+      if (injection.after >= 0) continue;
+      ++next_in_script_;
+      for (const Node* node : *named) faults_[node->cluster].add(node->number, injection, injection.after);
     }
     const auto path = options_.data_dir / fmt::format("sim-{}.sock", getpid());
     if (auto socket = net::listen_unix(path))
@@ -105,7 +107,8 @@ class Simulation {
     Machine& machine = node.machine.emplace(
         Machine::Place{options_.seed, node.number, static_cast<unsigned>(node.cluster->nodes.size()), plan.name,
                        cluster, plan.schedule},
-        benches_.try_emplace({plan.kind, plan.mig}, *plan.kind, plan.mig).first->second, options_.rules,
+        benches_.try_emplace({plan.kind, plan.mig}, *plan.kind, plan.mig).first->second, faults_[node.cluster],
+        options_.rules,
         uplink::Outbox::Terms{options_.version, past + std::clamp<size_t>(most_summaries_in_all / nodes_.size(), 2, 30),
                               uplink::Outbox::settle_seconds(options_.rules)});
     const Instant present = now();
@@ -113,12 +116,20 @@ class Simulation {
     for (size_t left = past + 1; left-- > 0;) {
       const double ago = static_cast<double>(left) * summary_seconds;
       const Instant then{present.since_start - ago, present.unix_time - ago};
-      machine.pass(then);
-      for (; next != options_.script.end() && next->after < std::min(0.0, then.since_start); ++next) {
+      // The kernel logs a fault before any sample shows it.
+      for (; next != options_.script.end() && next->after < 0 && next->after <= then.since_start; ++next) {
         if (std::ranges::count(next->nodes, plan.name) > 0) machine.inject(*next, then);
       }
+      machine.pass(then);
     }
-    for (const Injection& injection : std::exchange(node.waiting, {})) machine.inject(injection, present);
+    for (const Injection& injection : std::exchange(node.waiting, {})) give(node, injection);
+  }
+
+  void give(Node& node, const Injection& injection) {
+    if (!node.machine) return node.waiting.push_back(injection);
+    const Instant present = now();
+    faults_[node.cluster].add(node.number, injection, present.since_start);
+    node.machine->inject(injection, present);
   }
 
   void connect(Node& node) {
@@ -173,8 +184,7 @@ class Simulation {
       if (injection.kind->scope == FaultKind::Scope::repair) node->silent = false;
       if (node->reported && node->silent) node->link.reset();
       if (node->reported && !node->silent && !node->link) connect(*node);
-      if (!node->machine) node->waiting.push_back(injection);
-      if (node->machine) node->machine->inject(injection, now());
+      give(*node, injection);
       if (node->link) node->link->send_soon();
     }
     return {};
@@ -190,7 +200,7 @@ class Simulation {
     const bool of_gpu = kind.scope == FaultKind::Scope::gpu;
     std::string text = fmt::format("SIMULATED on {}{}: {}.", slurm::fold_hostlist(injection->nodes),
                                    of_gpu ? fmt::format(", GPU {}", injection->gpu) : "", kind.meaning);
-    if (of_gpu && injection->xid == 0) text += " Its finding opens when that has lasted, which can take a minute.";
+    if (of_gpu && injection->xid == 0) text += fmt::format(" {}", kind.outcome);
     std::vector<std::string> idle;
     for (const Node* node : nodes_named(*injection).value_or(std::vector<Node*>())) {
       if (kind.needs_load && node->machine && !node->machine->busy(injection->gpu)) idle.push_back(node->name());
@@ -219,6 +229,7 @@ class Simulation {
   double began_ = clock_.uptime();
   net::Loop loop_;
   std::map<std::pair<const GpuKind*, bool>, Bench> benches_;
+  std::map<const SimCluster*, FaultLog> faults_;
   std::vector<Node> nodes_;
   std::vector<Node*> falling_silent_;
   std::optional<net::HttpServer> control_;

@@ -27,6 +27,8 @@ FINDINGS = {
     "nvlink-down": ["nvlink warning inspect"],
     "pcie-narrow": ["pcie-link warning inspect"],
 }
+# sim_jobs_test.py tries these.
+OF_JOBS = "power-limit", "app-clock", "power-cap", "port-flap", "late-host", "hung-job", "far-cpus"
 # The starts and the size of each profile, as `nvidia-smi mig -lgipp` lists them for an A100 or H100 of 80 GB.
 PLACEMENTS = {"1g.10gb": (range(7), 1), "2g.20gb": ((0, 2, 4), 2), "3g.40gb": ((0, 4), 4), "4g.40gb": ((0,), 4),
               "7g.80gb": ((0,), 8)}
@@ -203,7 +205,7 @@ class Faults(Case):
     def test_each_fault_of_a_gpu_raises_its_finding_and_a_repair_ends_it(self):
         self.start()
         offered = re.findall(r"^  (\S+)  ", self.hub.run("sim", "inject", "--help").stdout.split("Faults:")[1], re.M)
-        self.assertEqual(offered, ["xid-CODE", *list(FINDINGS)[1:], "silent", "wrong-clock", "repair"])
+        self.assertCountEqual(offered, ["xid-CODE", *list(FINDINGS)[1:], *OF_JOBS, "silent", "wrong-clock", "repair"])
         self.hub.simulate(16, "--mixed", *self.at_once)
         busy = [each["name"] for each in self.hub.list("nodes") if each["gpus_in_use"]]
         self.assertGreaterEqual(len(busy), len(FINDINGS))
@@ -317,10 +319,12 @@ class Up(Case):
         cls.fallen = hub.list("findings", severity="critical")[0]
 
     def healthy_jobs(self):
-        """For each job on each healthy, whole node: whether it is at the cap, and a reader of its eight series."""
-        for node in {f"train-{number:02}" for number in range(1, 13)} - {each["node"] for each in self.first_findings}:
-            histories = [self.hub.get("/history", gpu=each["uuid"], step=10, from_="-2h",
-                                      to=self.first_history["times"][-3]) for each in self.gpus if each["node"] == node]
+        """For each job on each whole node while it is healthy: whether it is at the cap, and a reader of its eight series."""
+        for number in range(12):
+            # Until a fault slows the jobs of its rack.
+            end = self.first_history["times"][-3] - 60 * (36, 0, 20)[number // 4]
+            histories = [self.hub.get("/history", gpu=each["uuid"], step=10, from_="-2h", to=end)
+                         for each in self.gpus if each["node"] == f"train-{number + 1:02}"]
             memory = histories[0]["fields"]["memory_used_mib"]["median"]
             for used, points in groupby(range(len(memory)), memory.__getitem__):
                 # The first two minutes are its warming up.
