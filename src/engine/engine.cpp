@@ -6,6 +6,7 @@
 
 #include "engine/conclude.hpp"
 #include "health/fleet_rules.hpp"
+#include "stragglers/job_rules.hpp"
 #include "stragglers/slow_clock.hpp"
 
 namespace gpuvigil::engine {
@@ -32,7 +33,8 @@ const std::vector<const Rule*>& all_rules() {
 
 std::vector<const Rule*> explained_rules() {
   std::vector<const Rule*> rules = all_rules();
-  rules.insert(rules.end(), {&health::node_silent_rule, &health::uuid_conflict_rule, &health::scheduler_count_rule});
+  rules.insert(rules.end(), {&health::node_silent_rule, &health::uuid_conflict_rule, &health::scheduler_count_rule,
+                             &stragglers::hung_job_rule, &stragglers::job_imbalance_rule});
   return rules;
 }
 

@@ -3,6 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+
+#include "stragglers/clocks.hpp"
+#include "stragglers/pace_gatherer.hpp"
+#include "stragglers/wording.hpp"
 
 namespace gpuvigil::stragglers {
 namespace {
@@ -21,14 +26,36 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-std::string_view likely_cause(const Gpu& gpu) {
-  if (gpu.is_set(reason_hw_power_brake)) return "The power brake holds it down.";
-  if (gpu.is_set(reason_hw_thermal) || gpu.is_set(reason_sw_thermal)) return "Heat holds it down.";
-  if (gpu.is_set(reason_hw_slowdown)) return "A hardware slowdown holds it down.";
-  if (gpu.is_set(reason_applications_clocks)) return "Its clocks were set by hand.";
-  return gpu.is_set(reason_sw_power_cap)
-             ? "It is at its power cap, which is harmless if its work is heavier than theirs."
-             : "";
+Cause cause_of(const Gpu& gpu, const std::vector<const Gpu*>& siblings) {
+  PaceGatherer gatherer;
+  gatherer.add({.gpus = {gpu}});
+  const Cause flagged = flagged_cause({.restraints = gatherer.take().gpus.front()});
+  const auto allowed_more = [&](const Gpu* sibling) {
+    return below(gpu.value(power_limit_watts), 0.97, sibling->value(power_limit_watts));
+  };
+  return flagged == Cause::power_cap && std::ranges::all_of(siblings, allowed_more) ? Cause::power_limit : flagged;
+}
+
+// Another job's work may be lighter, and so run faster under the same cap.
+bool only_works_harder(const Gpu& gpu, const Gpu& sibling) {
+  const auto same_job = [](const Workload& a, const Workload& b) {
+    return a.name_space == b.name_space && job_name(a) == job_name(b);
+  };
+  return !gpu.workloads.empty() && !sibling.workloads.empty() &&
+         !same_job(gpu.workloads.front(), sibling.workloads.front()) && cause_of(gpu, {&sibling}) == Cause::power_cap;
+}
+
+Slowness slowness_of(const Gpu& gpu, const std::vector<const Gpu*>& siblings, double clock, double usual) {
+  Slowness slowness{.cause = cause_of(gpu, siblings),
+                    .job = gpu.workloads.empty() ? "" : job_label(gpu.workloads.front()),
+                    .peers = static_cast<unsigned>(siblings.size()),
+                    .contrasts = {{std::string(info(clock_field(gpu)).name), clock, usual}},
+                    .slowdown_percent = std::round(100 * (1 - clock / usual))};
+  if (const Process* process = ranked_process(gpu)) {
+    slowness.rank = process->rank;
+    slowness.world_size = process->world_size;
+  }
+  return slowness;
 }
 
 void run(health::Check& check) {
@@ -39,19 +66,27 @@ void run(health::Check& check) {
   for (const Gpu& gpu : check.node.gpus) {
     const auto clock = busy_clock(gpu, check.settings);
     if (!clock) continue;
-    std::vector<double> others;
-    for (const Gpu* sibling : health::siblings_of(gpu, check.node)) {
-      if (const auto other = busy_clock(*sibling, check.settings)) others.push_back(*other);
-    }
-    if (others.empty()) continue;
-    const double usual = median(others);
-    if (*clock * 100 > usual * (100 - check.settings.straggler_clock_percent)) continue;
+    std::vector<const Gpu*> siblings = health::siblings_of(gpu, check.node);
+    const auto usual_if_slow = [&]() -> std::optional<double> {
+      std::vector<double> others;
+      for (const Gpu* sibling : siblings) others.push_back(*busy_clock(*sibling, check.settings));
+      const double usual = others.empty() ? 0 : median(others);
+      return *clock * 100 > usual * (100 - check.settings.straggler_clock_percent) ? std::nullopt
+                                                                                   : std::optional(usual);
+    };
+    std::erase_if(siblings, [&](const Gpu* sibling) { return !busy_clock(*sibling, check.settings); });
+    if (!usual_if_slow()) continue;
+    std::erase_if(siblings, [&](const Gpu* sibling) { return only_works_harder(gpu, *sibling); });
+    const double usual = usual_if_slow().value_or(0);
+    if (usual == 0) continue;
 
     Finding& finding = check.report(gpu, "slow-clock", {Severity::warning, Action::inspect},
                                     fmt::format("is busy at {:g} MHz, {:.0f}% below its busy siblings' {:g} MHz",
                                                 *clock, 100 * (1 - *clock / usual), usual),
                                     {clock_field(gpu), utilization_percent});
-    if (const std::string_view cause = likely_cause(gpu); !cause.empty()) finding.notes.emplace_back(cause);
+    finding.slowness = slowness_of(gpu, siblings, *clock, usual);
+    if (const Cause cause = finding.slowness->cause; cause != Cause::unexplained_clock)
+      finding.notes.emplace_back(explanation(cause));
     if (gpu.id.anonymous())
       finding.notes.emplace_back("The rows name no GPU, and were taken for different GPUs. Add index to the query.");
     finding.steps = {
@@ -66,11 +101,16 @@ void run(health::Check& check) {
 const health::Rule slow_clock_rule{
     .name = "straggler",
     .meaning =
-        "A busy GPU's clock is far below the median of its busy siblings'. In a synchronous job all others wait for "
-        "it. Clocks alone are never critical, since the GPUs may run different work.",
-    .cause = "Heat, a power brake, a lower power limit, or clocks that someone locked.",
+        "A GPU or rank is slower than its peers, and in a synchronous job all others wait for it. One sample shows a "
+        "clock far below its busy siblings'. Over time, a job also shows a smaller deficit, a poor link, a rank that "
+        "is "
+        "late on the host side, and long steps. It is critical only where the job's timings agree with the telemetry.",
+    .cause =
+        "Heat, a power brake, a lower power limit or clock, a degraded link, or a host that is short of input, disk or "
+        "CPU. The finding says which.",
     .remedy =
-        "Confirm it over more samples, then look at the clock event reasons. `nvidia-smi -rgc` undoes locked clocks.",
+        "Follow the finding's steps for its cause. `gpuvigil job ID` shows what it costs the job, and `gpuvigil "
+        "stragglers` whether the GPU has done it before.",
     .past = health::Rule::Past::if_lasting,
     .delay = &health::Settings::lasting_seconds,
     .run = run};

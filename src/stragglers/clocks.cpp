@@ -1,0 +1,274 @@
+#include "stragglers/clocks.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace gpuvigil::stragglers {
+namespace {
+
+using enum Restraint;
+
+// A deficit of this many thresholds is clear, and a smaller one must last longer.
+constexpr double clear_deficit = 1.3;
+constexpr double mild_weight = 0.45;
+// An open finding stands down to this share of the threshold.
+constexpr double holding_deficit = 0.7;
+constexpr float own_history_seconds = 60;
+constexpr double past_seconds = 600;
+constexpr float more_work = 1.08F;
+
+struct Usual {
+  Maybe limit;
+  Maybe applications_clock;
+  Maybe clock;  // Of those that nothing but the common cap holds down.
+  Maybe capped_clock;
+  Maybe lowest_clock;
+  Maybe memory_clock;
+  Maybe power;
+  Maybe temperature;
+  Maybe utilization;
+  Maybe work;
+  std::array<Maybe, 6> throttled;
+  unsigned peers = 0;
+};
+
+struct Lag {
+  Peer* peer = nullptr;
+  float deficit = 0;
+  Maybe peers_clock;
+  Cause cause{};
+  bool of_memory = false;
+  bool against_past = false;
+};
+
+// What someone or something did to this GPU and not to all.
+std::optional<Cause> own_restraint(const Sample& sample, const Usual& usual) {
+  const Cause flagged = flagged_cause(sample);
+  if (flagged >= Cause::hw_thermal && flagged <= Cause::hw_slowdown) return flagged;
+  if (below(sample[power_limit_watts], 0.97, usual.limit) &&
+      (sample.at_cap() || (!sample.has_reasons() && !sample.power)))
+    return Cause::power_limit;
+  const Maybe set = sample[applications_clock_mhz];
+  if (below(set, 0.97, usual.applications_clock) && below(sample.clock, 1.03, set)) return Cause::applications_clock;
+  if (flagged == Cause::sw_thermal) return flagged;
+  return flagged == Cause::applications_clock && !sample.at_cap() ? std::optional(flagged) : std::nullopt;
+}
+
+Usual usual_among(Peers active) {
+  Usual found{.limit = usual(active, power_limit_watts), .applications_clock = usual(active, applications_clock_mhz)};
+  std::vector<Peer*> sound;
+  sound.reserve(active.size());
+  std::ranges::copy_if(active, std::back_inserter(sound),
+                       [&](const Peer* peer) { return peer->sample.clock && !own_restraint(peer->sample, found); });
+  const Peers peers = sound.empty() ? active : Peers(sound);
+  found.capped_clock = usual(peers, &Sample::clock);
+  // Where most are slow, the median is one of them.
+  const Maybe upper = usual(peers, &Sample::clock, 0.75);
+  found.clock = below(found.capped_clock, 0.9, upper) ? upper : found.capped_clock;
+  const auto of_the_fast = [&](Maybe Sample::* reading) {
+    return quantile_of(peers, 0.5, [&](const Peer* peer) {
+      return below(peer->sample.clock, 0.95, found.clock) ? std::nullopt : peer->sample.*reading;
+    });
+  };
+  found.power = of_the_fast(&Sample::power);
+  found.temperature = of_the_fast(&Sample::temperature);
+  found.utilization = of_the_fast(&Sample::utilization);
+  found.lowest_clock = usual(peers, &Sample::lowest_clock);
+  found.memory_clock = usual(peers, &Sample::memory_clock);
+  // The lower median, so that of two GPUs it is the one with less.
+  found.work = quantile_of(active, 0.499, [](const Peer* peer) { return peer->sample.work(); });
+  for (size_t i = 0; i < found.throttled.size(); ++i)
+    found.throttled[i] = quantile_of(peers, 0.499, [&](const Peer* peer) { return peer->sample[Restraint(i)]; });
+  found.peers = static_cast<unsigned>(active.size() - 1);
+  return found;
+}
+
+bool is_at_work(const Sample& sample, const Usual& usual, const health::Settings& settings) {
+  // Without utilization, its power has made it one of the active.
+  return !sample.utilization || *sample.utilization >= settings.busy_percent || own_restraint(sample, usual);
+}
+
+// None where the two cannot be compared.
+std::optional<Lag> lag_of(Peer& peer, const Usual& usual, double threshold) {
+  const Sample& sample = peer.sample;
+  const auto restraint = own_restraint(sample, usual);
+  // More power at a lower clock is the cap, whether or not the input has its flag.
+  const bool capped = sample.at_cap() || (!sample.has_reasons() && below(usual.power, 0.95, sample.power));
+  Lag lag{&peer, 0, usual.clock, restraint.value_or(capped ? Cause::power_cap : Cause::unexplained_clock)};
+  if (lag.cause == Cause::power_cap) {
+    // Peers that only wait run at their highest clock.
+    if (below(usual.power, 0.45, sample.power)) return std::nullopt;
+    lag.peers_clock = usual.capped_clock;
+  }
+  lag.deficit = 1 - ratio(sample.clock, lag.peers_clock).value_or(1);
+  // Peers whose clocks dip as low while they compute only wait more.
+  if (lag.cause == Cause::power_cap && !below(sample.lowest_clock, 1 - threshold / 2, usual.lowest_clock))
+    lag.deficit = std::min(lag.deficit, static_cast<float>(threshold / 2));
+  if (const float memory = 1 - ratio(sample.memory_clock, usual.memory_clock).value_or(1);
+      memory > std::max<double>(lag.deficit, threshold))
+    lag = {&peer, memory, usual.memory_clock, restraint.value_or(Cause::unexplained_clock), true};
+  return lag;
+}
+
+// The same cap holds a GPU down further if it is worse, and also if its work is heavier. `crowd` says that enough of
+// them are so held to be a pipeline stage.
+bool has_heavier_work(const Lag& lag, const Usual& usual, bool crowd) {
+  const Peer& peer = *lag.peer;
+  if (peer.work_ratio) return *peer.work_ratio >= more_work;
+  if (peer.level_capped_seconds >= own_history_seconds) return false;
+  // Peers with the same work draw less only by as much as they wait.
+  return crowd || below(usual.power, 0.75 - 0.8 * lag.deficit, peer.sample.power);
+}
+
+// Of two GPUs, either may be the odd one.
+bool needs_a_third(const Lag& lag, const Usual& usual, const health::Settings& settings) {
+  const Peer& peer = *lag.peer;
+  const bool level_before = peer.level_seconds >= own_history_seconds ||
+                            (peer.past.compared_seconds >= past_seconds &&
+                             peer.past.lag_seconds < lag.deficit / 2 * peer.past.compared_seconds);
+  return usual.peers == 1 && (lag.cause == Cause::unexplained_clock || lag.cause == Cause::power_cap) &&
+         !level_before && 100 * lag.deficit < settings.straggler_clock_percent;
+}
+
+void describe(Suspicion& suspicion, const Lag& lag, const Usual& usual) {
+  constexpr std::array<std::string_view, 6> throttle_names{"power_cap_percent",   "set_clocks_percent",
+                                                           "sw_thermal_percent",  "hw_thermal_percent",
+                                                           "power_brake_percent", "hw_slowdown_percent"};
+  const Sample& sample = lag.peer->sample;
+  suspicion.vote(lag.cause, lag.cause == Cause::unexplained_clock || lag.cause >= Cause::power_cap ? 1 : 4);
+  suspicion.cost(lag.deficit, sample.seconds);
+  suspicion.peers = usual.peers;
+  suspicion.contrast(lag.of_memory ? "memory_clock_mhz" : "sm_clock_mhz",
+                     lag.of_memory ? sample.memory_clock : sample.clock, lag.peers_clock);
+  if (lag.against_past) return;
+  for (size_t i = 0; i < throttle_names.size(); ++i) {
+    if (sample.held_by(Restraint(i))) suspicion.contrast(throttle_names[i], sample[Restraint(i)], usual.throttled[i]);
+  }
+  if (lag.cause == Cause::power_limit || lag.cause == Cause::power_cap)
+    suspicion.contrast("power_limit_watts", sample[power_limit_watts], usual.limit);
+  if (lag.cause == Cause::applications_clock)
+    suspicion.contrast("applications_clock_mhz", sample[applications_clock_mhz], usual.applications_clock);
+  suspicion.contrast("temperature_celsius", sample.temperature, usual.temperature);
+  suspicion.contrast("power_watts", sample.power, usual.power);
+  suspicion.contrast("utilization_percent", sample.utilization, usual.utilization);
+}
+
+void note_free_clock(Peer& peer) {
+  const Sample& sample = peer.sample;
+  if (sample.utilization < 90 || !sample.has_reasons() || flagged_cause(sample) != Cause::unexplained_clock) return;
+  peer.record.free_seconds += sample.seconds;
+  peer.record.free_megacycles += sample.seconds * *sample.clock;
+}
+
+void note_comparison(const Lag& lag, const Usual& usual, double threshold) {
+  Peer& peer = *lag.peer;
+  const Sample& sample = peer.sample;
+  const auto seconds = static_cast<float>(sample.seconds);
+  ++peer.comparisons;
+  peer.compared_seconds += seconds;
+  peer.record.compared_seconds += seconds;
+  peer.record.lag_seconds += seconds * lag.deficit;
+  if (const Maybe work = ratio(sample.work(), usual.work)) follow(peer.work_ratio, *work, seconds, 20);
+  if (const Maybe power = ratio(sample.power, usual.power)) follow(peer.power_ratio, *power, seconds, 20);
+  if (lag.deficit >= threshold / 2) return;
+  peer.level_seconds += seconds;
+  peer.level_capped_seconds += sample.at_cap() ? seconds : 0;
+  peer.undecided = false;
+}
+
+void charge(const Lag& lag, const Usual& usual, double threshold, const Round& round) {
+  const Sample& sample = lag.peer->sample;
+  const double weight = lag.deficit >= clear_deficit * threshold ? 1 : mild_weight;
+  describe(lag.peer->clock.hit(sample.time, sample.seconds, weight, round.patience()), lag, usual);
+}
+
+bool shows(const Lag& lag, double threshold) {
+  return lag.deficit >= threshold * (lag.peer->clock.standing(false) != nullptr ? holding_deficit : 1);
+}
+
+// With no peer, only a clock that nothing in its work explains can be held against its clock in earlier jobs.
+void compare_with_past(Peer& peer, const Round& round) {
+  const Sample& sample = peer.sample;
+  const Cause cause = flagged_cause(sample);
+  if (peer.past.free_seconds < past_seconds || sample.utilization < 90 || !sample.has_reasons() ||
+      cause == Cause::power_cap || cause == Cause::applications_clock)
+    return;
+  const auto before = static_cast<float>(peer.past.free_megacycles / peer.past.free_seconds);
+  const Lag lag{&peer, 1 - *sample.clock / before, before, cause, false, true};
+  const double threshold = 1.5 * round.settings.straggler_deficit_percent / 100;
+  if (shows(lag, threshold)) return charge(lag, {}, threshold, round);
+  peer.clock.miss(sample.seconds, round.patience());
+}
+
+void tell_work_from_caps(std::vector<Lag>& lags, const Usual& usual) {
+  // A pipeline has 16 stages at most, in practice.
+  const auto capped = static_cast<size_t>(std::ranges::count(lags, Cause::power_cap, &Lag::cause));
+  const bool crowd = capped >= 2 && capped * 16 > usual.peers;
+  for (Lag& lag : lags) {
+    if (lag.cause == Cause::power_cap && has_heavier_work(lag, usual, crowd)) lag.cause = Cause::heavy_work;
+  }
+}
+
+}  // namespace
+
+Cause flagged_cause(const Sample& sample) {
+  if (sample.held_by(power_brake_percent)) return Cause::power_brake;
+  if (sample.held_by(hw_thermal_percent)) return Cause::hw_thermal;
+  if (sample.held_by(hw_slowdown_percent)) return Cause::hw_slowdown;
+  if (sample.held_by(sw_thermal_percent)) return Cause::sw_thermal;
+  if (sample.held_by(set_clocks_percent)) return Cause::applications_clock;
+  return sample.at_cap() ? Cause::power_cap : Cause::unexplained_clock;
+}
+
+void compare_clocks(Peers active, const Round& round) {
+  const double threshold = round.settings.straggler_deficit_percent / 100;
+  const Usual usual = usual_among(active);
+  std::vector<Lag> lags;
+  for (Peer* peer : active) {
+    if (!peer->sample.clock || !is_at_work(peer->sample, usual, round.settings)) continue;
+    if (peer->fresh) note_free_clock(*peer);
+    if (usual.peers == 0) {
+      if (peer->fresh) compare_with_past(*peer, round);
+      continue;
+    }
+    const auto lag = lag_of(*peer, usual, threshold);
+    if (!lag) continue;
+    if (peer->fresh) note_comparison(*lag, usual, threshold);
+    if (shows(*lag, threshold)) {
+      lags.push_back(*lag);
+    } else if (peer->fresh) {
+      peer->clock.miss(peer->sample.seconds, round.patience());
+    }
+  }
+  tell_work_from_caps(lags, usual);
+  for (const Lag& lag : lags) {
+    if (!lag.peer->fresh) continue;
+    lag.peer->undecided = needs_a_third(lag, usual, round.settings) && lag.peer->clock.standing(false) == nullptr;
+    if (!lag.peer->undecided) charge(lag, usual, threshold, round);
+  }
+}
+
+void glance_at_clocks(Peers active, const Round& round) {
+  const double threshold = round.settings.straggler_clock_percent / 100;
+  const Usual usual = usual_among(active);
+  std::vector<Lag> lags;
+  for (Peer* peer : active) {
+    const Suspicion* suspicion = peer->clock.current();
+    const bool throughout = suspicion != nullptr && suspicion->hits == peer->comparisons && peer->sample.utilization;
+    if (!throughout || is_judged(*peer, round.settings)) continue;
+    if (const auto lag = lag_of(*peer, usual, threshold); lag && lag->deficit >= threshold) lags.push_back(*lag);
+  }
+  for (const Lag& lag : lags) lag.peer->clock.current()->open = true;
+}
+
+bool is_judged(const Peer& peer, const health::Settings& settings) {
+  return peer.comparisons >= 3 && peer.compared_seconds >= 0.95 * settings.straggler_seconds && !peer.undecided;
+}
+
+bool works_more(const Peer& peer) {
+  const Suspicion* clock = peer.clock.current();
+  if (clock != nullptr && clock->cause == Cause::heavy_work) return true;
+  return peer.work_ratio ? *peer.work_ratio >= more_work : peer.power_ratio >= 1.06F;
+}
+
+}  // namespace gpuvigil::stragglers

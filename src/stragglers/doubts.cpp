@@ -1,0 +1,85 @@
+#include "stragglers/doubts.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "model/text.hpp"
+#include "stragglers/clocks.hpp"
+
+namespace gpuvigil::stragglers {
+namespace {
+
+// Without its subject. Empty if there is none.
+std::string doubt_about(const Job& job, const Peer& peer, size_t of_its_model, double time,
+                        const health::Settings& settings) {
+  const Sample& sample = peer.sample;
+  if (sample.seconds == 0) return "no readings yet";
+  if (time - sample.time > std::max(60.0, 3 * sample.seconds)) return "a gap in the readings";
+  if (peer.clock.standing(job.concluded) != nullptr || peer.stalled.standing(job.concluded) != nullptr) return "";
+  if (of_its_model == 1) return job.gpus() == 1 ? "too few peers: there is one GPU" : "no peer of the same model";
+  if (is_judged(peer, settings)) return "";
+  if (!sample.clock) return "no clock readings";
+  if (!sample.utilization && !sample.power) return "no readings of utilization or power, to show work";
+  if (peer.undecided) return "too few peers: of two GPUs one is slower, and no flag or earlier reading says why";
+  if (peer.comparisons == 0) return peer.worked_seconds > 0 ? "too few peers at work at the same time" : "no work seen";
+  return fmt::format("less than {}, or 3 samples, of work beside peers", duration_text(settings.straggler_seconds));
+}
+
+void add_doubts_about_gpus(const Job& job, double time, const health::Settings& settings,
+                           std::vector<std::string>& doubts) {
+  std::map<unsigned, size_t> by_model;
+  size_t present = 0;
+  for (const Peer& peer : job.peers) {
+    by_model[peer.model] += peer.present ? 1 : 0;
+    present += peer.present ? 1 : 0;
+  }
+  std::map<std::string, std::vector<size_t>> places;
+  for (size_t place = 0; place < job.peers.size(); ++place) {
+    const Peer& peer = job.peers[place];
+    if (!peer.present) continue;
+    if (std::string doubt = doubt_about(job, peer, by_model[peer.model], time, settings); !doubt.empty())
+      places[std::move(doubt)].push_back(place);
+  }
+  for (const auto& [doubt, some] : places) {
+    const Member& first = job.members[some.front()];
+    std::string whose = label(first.gpu);
+    if (job.nodes.size() > 1) whose += " of " + first.node;
+    if (some.size() > 1) whose += fmt::format(" and {} more", some.size() - 1);
+    doubts.push_back(some.size() == present ? "cannot tell: " + doubt
+                                            : fmt::format("cannot tell: {}, for {}", doubt, whose));
+  }
+}
+
+void add_doubts_about_ranks(const Job& job, std::vector<std::string>& doubts) {
+  const std::vector<Rank>& ranks = job.steps.ranks();
+  const auto alone = static_cast<size_t>(std::ranges::count(ranks, 0U, &Rank::compared));
+  const auto brief = static_cast<size_t>(
+      std::ranges::count_if(ranks, [](const Rank& rank) { return rank.compared <= Steps::fewest_steps; }));
+  if (alone > 0) {
+    doubts.push_back(
+        fmt::format("cannot tell: too few peers: for {}, no other of the stage has timings of the same steps",
+                    counted(alone, "rank")));
+  }
+  if (brief > alone) {
+    doubts.push_back(fmt::format("cannot tell: the timings have fewer than {} steps of {}", Steps::fewest_steps + 1,
+                                 counted(brief - alone, "rank")));
+  }
+  for (const Charge& charge : charges_against(job)) {
+    if (charge.cause == Cause::heavy_stage && charge.rank != nullptr)
+      doubts.emplace_back(
+          "cannot tell: the last ranks may be a pipeline stage or slow GPUs. Add a stage to the timings");
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> doubts_about(const Job& job, double time, const health::Settings& settings) {
+  std::vector<std::string> doubts;
+  add_doubts_about_gpus(job, time, settings, doubts);
+  add_doubts_about_ranks(job, doubts);
+  return doubts;
+}
+
+}  // namespace gpuvigil::stragglers

@@ -1,0 +1,78 @@
+#include "stragglers/peer.hpp"
+
+#include <algorithm>
+
+namespace gpuvigil::stragglers {
+namespace {
+
+consteval size_t place_of(Field field) {
+  return static_cast<size_t>(std::ranges::find(summary_fields, field, &SummaryField::field) - summary_fields.begin());
+}
+
+template <Field field>
+Maybe read(const GpuSummary& summary, int32_t Spread::* part = &Spread::median) {
+  constexpr size_t place = place_of(field);
+  const auto& spread = summary.spreads[place];
+  return spread ? Maybe(static_cast<float>((*spread).*part / summary_fields[place].steps_per_unit)) : std::nullopt;
+}
+
+// In the order of Restraint.
+constexpr std::array reason_fields{Field::reason_sw_power_cap,   Field::reason_applications_clocks,
+                                   Field::reason_sw_thermal,     Field::reason_hw_thermal,
+                                   Field::reason_hw_power_brake, Field::reason_hw_slowdown};
+
+}  // namespace
+
+bool Sample::at_cap() const {
+  const Maybe limit = (*this)[Restraint::power_limit_watts];
+  return held_by(Restraint::power_cap_percent) || (limit && power >= 0.95F * *limit);
+}
+
+Maybe Sample::work() const {
+  // Below that, the job hardly uses the tensor cores, and their share says nothing of its work.
+  constexpr float telling_activity = 0.02F;
+  return clock && tensor_activity >= telling_activity ? Maybe(*tensor_activity * *clock) : std::nullopt;
+}
+
+Sample sample_of(double time, double seconds, const GpuSummary& summary, const Restraints& restraints) {
+  using enum Field;
+  Sample sample{.time = time,
+                .seconds = seconds,
+                .clock = read<sm_clock_mhz>(summary),
+                .lowest_clock = read<sm_clock_mhz>(summary, &Spread::minimum),
+                .memory_clock = read<memory_clock_mhz>(summary),
+                .utilization = read<utilization_percent>(summary),
+                .most_utilization = read<utilization_percent>(summary, &Spread::maximum),
+                .power = read<power_watts>(summary),
+                .temperature = read<temperature_celsius>(summary),
+                .memory_used = read<memory_used_mib>(summary),
+                .tensor_activity = read<tensor_activity_ratio>(summary),
+                .dram_activity = read<dram_activity_ratio>(summary),
+                .idle_flag = (summary.reasons.value_or(0) & info(reason_idle).reason_bit) != 0,
+                .restraints = restraints};
+  // A GPU that is not passed through whole can report a clock of zero.
+  if (sample.clock <= 0) sample.clock.reset();
+  if (sample.power)
+    sample.power_range = *read<power_watts>(summary, &Spread::maximum) - *read<power_watts>(summary, &Spread::minimum);
+  for (size_t i = 0; i < reason_fields.size() && summary.reasons; ++i) {
+    if (!restraints.values[i])
+      sample.restraints.values[i] = (*summary.reasons & info(reason_fields[i]).reason_bit) != 0 ? 100 : 0;
+  }
+  return sample;
+}
+
+void Round::cost_by_work(Suspicion& suspicion, double seconds) const {
+  constexpr float noise = 0.98F;
+  if (suspicion.hits == 1) suspicion.work_before = work_before;
+  if (const Maybe left = ratio(work, suspicion.work_before); left && (suspicion.share || *left < noise))
+    suspicion.cost(1 - *left, seconds);
+}
+
+Maybe quantile(std::vector<float>& values, double fraction) {
+  if (values.empty()) return std::nullopt;
+  const auto place = values.begin() + static_cast<ptrdiff_t>(fraction * static_cast<double>(values.size()));
+  std::ranges::nth_element(values, place);
+  return *place;
+}
+
+}  // namespace gpuvigil::stragglers

@@ -1,0 +1,200 @@
+#include "stragglers/steps.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "stragglers/peer.hpp"
+
+namespace gpuvigil::stragglers {
+namespace {
+
+constexpr size_t most_pending_steps = 256;
+constexpr size_t most_watched_ranks = size_t{1} << 17U;
+constexpr size_t most_stages = 1024;
+constexpr double longest_wait_for_ranks = 25;
+constexpr unsigned lasting_steps = 20;
+
+// A sequential test between "like its peers" and "slower by the threshold", in units of log likelihood. No one step
+// counts for more than a fifth of the proof, since real noise has long tails.
+constexpr double proof = 20;
+constexpr double most_for_a_step = proof / Steps::fewest_steps;
+constexpr double most_against = -3;
+constexpr double least_noise = 0.02;
+
+void note_imbalance(Suspicion& imbalance, bool shows, float share, double at, double seconds) {
+  if (!shows) imbalance = {};
+  if (!shows) return;
+  if (++imbalance.hits == 1) imbalance.since = at;
+  imbalance.until = at;
+  imbalance.seconds += seconds;
+  imbalance.cost(share, seconds);
+  imbalance.open = imbalance.hits >= Steps::fewest_steps;
+  imbalance.forget_pairs();
+}
+
+}  // namespace
+
+struct Steps::Step {
+  double at = 0;  // Its time, or its number.
+  bool by_steps = false;
+  std::optional<double> seconds;  // Since the step before, where steps have times.
+  float longest_stage = 0;
+  unsigned needed = 0;
+};
+
+Rank* Steps::add(const std::string& node, std::optional<double> time, const RankSteps& timings) {
+  if (!places_.contains(timings.rank) && ranks_.size() >= most_watched_ranks) return nullptr;
+  const auto [entry, added] = places_.try_emplace(timings.rank, static_cast<uint32_t>(ranks_.size()));
+  Rank& rank = added ? ranks_.emplace_back(timings.rank) : ranks_[entry->second];
+  if (rank.node != node || rank.gpu != timings.gpu) {
+    // A restarted job can give the rank another GPU.
+    if (!added && time) rank = {timings.rank};
+    rank.node = node;
+    rank.gpu = timings.gpu;
+  }
+  if (!rank.job) rank.job = timings.job;
+  rank.stage = timings.stage;
+  rank.heard = time.value_or(0);
+  if (time && !timings.steps.empty()) heard_ = time;
+  for (const StepTiming& step : timings.steps) {
+    const bool usable = step.compute_seconds > 1e-9 && step.compute_seconds <= longest_step_seconds;
+    if (!usable || (time && pending_.size() >= most_pending_steps && !pending_.contains(step.step))) continue;
+    Pending& pending = pending_.try_emplace(step.step, time).first->second;
+    if (time && pending.timings.size() >= 2 * ranks_.size()) continue;
+    pending.timings.push_back({entry->second, static_cast<float>(step.compute_seconds),
+                               step.wait_seconds >= 0 ? Maybe(*step.wait_seconds) : std::nullopt});
+  }
+  return &rank;
+}
+
+// Gives the share of the step that went to waiting for whichever rank happened to take longest.
+float Steps::judge_stage(Stage& stage, const Step& step, const health::Settings& settings) {
+  const double shift = std::log1p(settings.straggler_compute_percent / 100);
+  const double noise = std::max<double>(stage.noise.value_or(0.1F), least_noise);
+  const Maybe usual_wait = quantile_of(std::span(stage.timings), 0.5, [](const Timing& each) { return each.wait; });
+  double changes = 0;
+  unsigned changed = 0;
+  float longest = stage.low;
+  for (const Timing& timing : stage.timings) {
+    Rank& rank = ranks_[timing.rank];
+    // The median of the others.
+    const float usual = timing.compute > stage.low ? stage.low : stage.high;
+    const float excess = std::log(timing.compute / usual);
+    if (rank.last) changes += std::min(std::abs(excess - *rank.last), 0.5F);
+    changed += rank.last ? 1 : 0;
+    rank.last = excess;
+    ++rank.compared;
+    if (rank.slow.standing(false) == nullptr) longest = std::max(longest, timing.compute);
+    const double support = std::clamp((excess - shift / 2) * shift / (noise * noise), most_against, most_for_a_step);
+    if (support <= 0 && rank.slow.current() == nullptr) continue;
+
+    Suspicion& suspicion = rank.slow.begin(step.at - step.seconds.value_or(0));
+    suspicion.score = std::min(suspicion.score + support, 1.5 * proof);
+    if (++suspicion.hits == 1) rank.slow_at_first = rank.compared <= 2;
+    const double memory = std::min(suspicion.hits - 1, 63U);
+    follow(rank.excess, excess, 1, memory);
+    follow(rank.compute, timing.compute, 1, std::min(memory, 15.0));
+    follow(rank.peers_compute, usual, 1, std::min(memory, 15.0));
+    const float length = timing.compute + timing.wait.value_or(0);
+    const double seconds = step.seconds.value_or(length);
+    suspicion.by_steps = step.by_steps;
+    suspicion.cause = Cause::long_compute;
+    suspicion.peers = static_cast<unsigned>(stage.timings.size() - 1);
+    suspicion.seconds += seconds;
+    suspicion.cost((timing.compute - std::max(usual, step.longest_stage)) / length, seconds);
+    if (support > 0) {
+      suspicion.until = step.at;
+      suspicion.forget_pairs();
+      suspicion.contrast("compute_seconds", rank.compute, rank.peers_compute);
+      suspicion.contrast("wait_seconds", timing.wait, usual_wait);
+    }
+    const bool lasted =
+        step.by_steps ? suspicion.hits >= step.needed : step.at - suspicion.since >= 0.7 * settings.straggler_seconds;
+    suspicion.open |= support > 0 && lasted && suspicion.score >= proof - 1e-6 && *rank.excess >= shift;
+    // One that is slower by less than the threshold starts anew, so that its past does not hide a change.
+    if (suspicion.score <= 0 || (!suspicion.open && suspicion.score >= 1.5 * proof && *rank.excess < shift))
+      rank.slow.end();
+  }
+  // The mean difference of two draws is 1.13 standard deviations. A change of level adds to it only once.
+  if (changed > 0) follow(stage.noise, changes / changed / 1.13, 1, std::min(stage.steps - 1, 15U));
+  ++stage.steps;
+  return stage.noise > 0.05F ? 1 - stage.low / longest : 0;
+}
+
+void Steps::judge_balance(const Step& step, float uneven_share, const health::Settings& settings) {
+  const double seconds = step.seconds.value_or(step.longest_stage);
+  const double threshold = settings.straggler_compute_percent / 100;
+  std::vector<float> computes;
+  float heaviest = 0;
+  for (const auto& [number, stage] : stages_) {
+    if (!number || !stage.compute) continue;
+    computes.push_back(*stage.compute);
+    if (*stage.compute > heaviest) heaviest_ = number;
+    heaviest = std::max(heaviest, *stage.compute);
+  }
+  double mean = 0;
+  for (const float each : computes) mean += each / static_cast<double>(computes.size());
+  const Maybe others = quantile(computes, 0.499);
+  note_imbalance(heavy_, below(others, 1 / (1 + (heavy_.open ? 1.5 : 2) * threshold), heaviest),
+                 heaviest > 0 ? 1 - static_cast<float>(mean) / heaviest : 0, step.at, seconds);
+  heavy_.cause = Cause::heavy_stage;
+  heavy_.contrast("compute_seconds", heaviest, others);
+
+  Maybe average = uneven_.share;
+  follow(average, uneven_share, 1, std::min(uneven_.hits, 15U));
+  note_imbalance(uneven_, *average >= (uneven_.hits > 0 ? 0.5 : 1) * threshold, uneven_share, step.at, seconds);
+  uneven_.cause = Cause::uneven_steps;
+  heavy_.by_steps = uneven_.by_steps = step.by_steps;
+}
+
+void Steps::judge_step(uint64_t number, const Pending& pending, unsigned needed, const health::Settings& settings) {
+  Step step{.at = pending.time.value_or(static_cast<double>(number)), .by_steps = !pending.time, .needed = needed};
+  if (pending.time) {
+    step.seconds = std::clamp(step.at - last_step_time_.value_or(step.at), 0.0, 900.0);
+    last_step_time_ = std::max(last_step_time_, pending.time);
+  }
+  for (auto& [key, stage] : stages_) stage.timings.clear();
+  auto last = stages_.end();
+  for (const Timing& timing : pending.timings) {
+    const auto& key = ranks_[timing.rank].stage;
+    if (last == stages_.end() || last->first != key)
+      last = stages_.size() < most_stages ? stages_.try_emplace(key).first : stages_.find(key);
+    if (last != stages_.end()) last->second.timings.push_back(timing);
+  }
+  for (auto& [key, stage] : stages_) {
+    if (stage.timings.empty()) continue;
+    const auto compute = [](const Timing& each) { return each.compute; };
+    stage.low = *quantile_of(std::span(stage.timings), 0.4999, compute);
+    stage.high = *quantile_of(std::span(stage.timings), 0.5, compute);
+    follow(stage.compute, stage.low, 1, std::min(stage.steps, 15U));
+    step.longest_stage = std::max(step.longest_stage, stage.low);
+  }
+  float uneven_share = 0;
+  for (auto& [key, stage] : stages_) {
+    if (stage.timings.size() > 1) uneven_share = std::max(uneven_share, judge_stage(stage, step, settings));
+  }
+  judge_balance(step, uneven_share, settings);
+}
+
+void Steps::judge(double time, const health::Settings& settings) {
+  size_t sending = 0;
+  for (Rank& rank : ranks_) {
+    sending += time - rank.heard < 600 ? 1 : 0;
+    if (heard_) rank.slow.expire(time);
+  }
+  for (auto at = pending_.begin(); at != pending_.end();) {
+    const Pending& pending = at->second;
+    const bool due =
+        pending.time && (pending.timings.size() >= sending || time - *pending.time > longest_wait_for_ranks);
+    if (due) judge_step(at->first, pending, 0, settings);
+    at = due ? pending_.erase(at) : std::next(at);
+  }
+}
+
+void Steps::conclude(const health::Settings& settings) {
+  // A file of a few steps is all that there is to go by.
+  const auto needed = static_cast<unsigned>(std::min<size_t>(lasting_steps, pending_.size() / 2));
+  for (const auto& [number, pending] : std::exchange(pending_, {})) judge_step(number, pending, needed, settings);
+}
+
+}  // namespace gpuvigil::stragglers
