@@ -1,0 +1,179 @@
+// Links, ports, late hosts and hangs: what makes a job wait while its clocks are level.
+#include <gtest/gtest.h>
+
+#include "engine/verdict.hpp"
+#include "stragglers/rig.hpp"
+
+namespace gpuvigil::test {
+namespace {
+
+using enum Field;
+
+void stall(JobRig& job, unsigned rank, double utilization = 5) {
+  job.set_all({{utilization_percent, 100}, {power_watts, 150}});
+  job.set(rank, {{utilization_percent, utilization}, {power_watts, 142}});
+}
+
+void work(JobRig& job) { job.set_all({{utilization_percent, 100}, {power_watts, 600}}); }
+
+void add_ports(JobRig& job) {
+  for (Observation& node : job.nodes) node.ports = {{"mlx5_0/1", true, 400, 0, 0}, {"mlx5_9/1", true, 25, 0, 0}};
+}
+
+TEST(JobLinks, EachFaultIsNamed) {
+  using Fault = std::function<JobRig::Values(int)>;
+  const std::vector<std::pair<Fault, std::string>> faults{
+      {[](int) -> JobRig::Values { return {{pcie_width, 4}}; }, "has a PCIe link of x4, and its peers x16"},
+      {[](int second) -> JobRig::Values { return {{pcie_width, second % 30 == 5 ? 8 : 16}}; },
+       "has a PCIe link that keeps dropping"},
+      {[](int) -> JobRig::Values { return {{nvlinks_active, 16}}; }, "has 16 active NVLinks, and its peers 18"},
+      {[](int second) -> JobRig::Values { return {{nvlink_crc_errors, 100 * second}}; },
+       "has an NVLink that has 6000 errors a minute"}};
+  for (const auto& fault : faults) {
+    JobRig job;
+    job.run(900, [&](int second) { job.set(2, fault.first(second)); });
+    EXPECT_EQ(headline(job.finding()), "GPU 2 " + fault.second);
+    EXPECT_EQ(job.finding().slowness->slowdown_percent, std::nullopt);
+  }
+}
+
+TEST(JobLinks, TheCostIsWhatTheJobHasSlowedBy) {
+  JobRig job;
+  job.set_all({{tensor_activity_ratio, 0.5}});
+  job.run(300);
+  job.set_all({{tensor_activity_ratio, 0.4}});
+  job.set(2, {{pcie_width, 4}});
+  job.run(100);
+  EXPECT_EQ(job.finding().slowness->slowdown_percent, 20);
+}
+
+TEST(JobLinks, ANarrowSlotAndOldErrorsAreNoFault) {
+  JobRig job;
+  job.set(1, {{pcie_width, 8}, {pcie_width_max, 8}, {pcie_replays, 1e6}});
+  job.run(300);
+  EXPECT_EQ(job.changes, 0);
+}
+
+TEST(JobPorts, ASlowDownOrFlappingPortIsItsNodes) {
+  using Fault = std::function<void(Port&, int)>;
+  const std::vector<std::pair<Fault, std::string>> faults{
+      {[](Port& port, int) { port.gigabits_per_second = 100; },
+       "runs at 100 Gb/s, and at 400 on the job's other nodes"},
+      {[](Port& port, int) { port.active = false; }, "is down, and runs at 400 Gb/s on the job's other nodes"},
+      {[](Port& port, int second) { port.downs = std::floor(second / 60.0); }, "keeps dropping"}};
+  for (const auto& fault : faults) {
+    JobRig job(2, 2);
+    add_ports(job);
+    job.nodes[0].ports[1].active = false;
+    job.run(300, [&](int second) { fault.first(job.nodes[1].ports[0], second); });
+    EXPECT_EQ(job.found(), "n1 straggler infiniband warning");
+    EXPECT_EQ(job.finding().summary, "Port mlx5_0/1 " + fault.second);
+  }
+}
+
+TEST(JobPorts, AJobOnOneNodeDoesNotUseThem) {
+  JobRig job;
+  add_ports(job);
+  job.run(300, [&](int second) { job.nodes[0].ports[0].downs = second; });
+  EXPECT_EQ(job.changes, 0);
+}
+
+TEST(JobStalls, TheLateRankIsNamedAndNoGpuIsBlamed) {
+  for (const char* name : {"job 7", ""}) {
+    JobRig job(1, 8, name);
+    stall(job, 0);
+    job.run(300);
+    EXPECT_EQ(job.found(), "n0 GPU 0 straggler host warning");
+    const engine::Verdict verdict = engine::verdict_of({job.finding()}, job.gpu(0));
+    EXPECT_EQ(verdict.status, Status::ok);
+    EXPECT_EQ(verdict.action, Action::none);
+  }
+}
+
+TEST(JobStalls, CheckpointsAreAllowedForAndOnlyTheFirstRankWritesThem) {
+  JobRig job;
+  for (int round = 0; round < 6; ++round) {
+    work(job);
+    job.run(600);
+    stall(job, 0);
+    job.run(120);
+  }
+  EXPECT_EQ(job.changes, 0);
+  stall(job, 3);
+  job.run(40);
+  EXPECT_EQ(job.found(), "n0 GPU 3 straggler host warning");
+}
+
+TEST(JobStalls, AFileThatEndsInAStallSaysSo) {
+  JobRig job(1, 8, "");
+  stall(job, 0);
+  job.run(100);
+  job.watch.conclude(job.settings);
+  EXPECT_EQ(job.found(), "n0 GPU 0 straggler host info");
+}
+
+TEST(JobStalls, ARankThatIsLateForPartOfEachStepIsFound) {
+  JobRig job;
+  job.run(60);
+  job.set_all({{power_watts, 490}});
+  job.set(0, {{utilization_percent, 75}, {power_watts, 480}});
+  job.run(40);
+  EXPECT_EQ(job.found(), "n0 GPU 0 straggler host warning");
+  EXPECT_EQ(job.finding().slowness->slowdown_percent, 25);
+}
+
+TEST(JobStalls, AnotherJobOffloadAndAnUnusedGpuAreNone) {
+  const std::vector<std::pair<JobRig::Values, JobRig::Values>> scenes{
+      {{{power_watts, 689}}, {{utilization_percent, 6}, {power_watts, 130}}},
+      {{{utilization_percent, 3}, {power_watts, 120}}, {}},
+      {{{power_watts, 160}}, {{utilization_percent, 0}, {power_watts, 70}, {memory_used_mib, 4}}},
+      {{}, {{utilization_percent, 60}, {power_watts, 250}}}};
+  for (const auto& [all, one] : scenes) {
+    JobRig job;
+    job.set_all(all);
+    job.set(4, one);
+    job.run(900);
+    EXPECT_EQ(job.found(), "");
+  }
+}
+
+TEST(JobHangs, SpinningGpusAreHungAndTheIdleRankIsNamed) {
+  JobRig job(2, 4);
+  job.run(100);
+  job.set_all({{power_watts, 150}});
+  job.run(280);
+  EXPECT_EQ(job.found(), "");
+  job.run(20);
+  EXPECT_EQ(job.found(), "n0 hung-job hung warning");
+  stall(job, 6, 0);
+  job.run(60);
+  EXPECT_EQ(job.found(), "n0 hung-job hung warning");
+  EXPECT_EQ(job.finding().notes.back(), "They wait for the process on GPU 2 of n1 (rank 6), which is idle.");
+  work(job);
+  job.run(100);
+  EXPECT_EQ(job.found(), "");
+}
+
+TEST(JobHangs, LightWorkAndAJobThatStillStepsAreNotHung) {
+  JobRig light;
+  light.set_all({{power_watts, 150}});
+  light.run(900);
+  EXPECT_EQ(light.changes, 0);
+  JobRig stepping;
+  stepping.compute = [](unsigned, uint64_t) { return 1; };
+  stepping.run(100);
+  stepping.set_all({{power_watts, 150}});
+  stepping.run(900);
+  EXPECT_EQ(stepping.changes, 0);
+}
+
+TEST(JobHangs, AJobThatOnlyIdlesIsAnInfo) {
+  JobRig job;
+  job.run(100);
+  job.set_all({{utilization_percent, 0}, {power_watts, 120}});
+  job.run(300);
+  EXPECT_EQ(job.found(), "n0 hung-job hung info");
+}
+
+}  // namespace
+}  // namespace gpuvigil::test
