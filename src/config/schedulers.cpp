@@ -5,6 +5,17 @@ namespace {
 
 using scheduler::Source;
 
+Reader label_keys(std::vector<std::string>& into) {
+  return each([&into](const toml::key& key, const toml::node& value) {
+    const auto parts = split(into.emplace_back(text_of(key, value)), '/');
+    const auto plain = [](std::string_view part) { return is_node_name(part) && !part.contains(':'); };
+    if (parts.size() > 2 || !std::ranges::all_of(parts, plain) || into.back().contains(' '))
+      reject(value.source(), fmt::format("{} takes the keys of pods' labels with no value, such as "
+                                         "[\"example.org/run\"]",
+                                         key.str()));
+  });
+}
+
 Source read_source(const toml::table& table, Source::Kind kind, const std::string& place) {
   Source source{.kind = kind};
   Keys keys{{"cluster", text(source.cluster)},
@@ -19,8 +30,10 @@ Source read_source(const toml::table& table, Source::Kind kind, const std::strin
         keys.end(),
         {{"programs", text(source.programs)}, {"slurm_conf", text(source.slurm_conf)}, {"nvml_order", nvml_order}});
   } else {
-    keys.insert(keys.end(),
-                {{"url", url(source.url)}, {"token_file", text(source.token_file)}, {"ca_file", text(source.ca_file)}});
+    keys.insert(keys.end(), {{"url", url(source.url)},
+                             {"token_file", text(source.token_file)},
+                             {"ca_file", text(source.ca_file)},
+                             {"job_labels", label_keys(source.job_labels)}});
   }
   read_table(table, place, keys);
   name_of(table.source(), source.cluster, "a cluster");

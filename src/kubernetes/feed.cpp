@@ -20,10 +20,10 @@ using Key = std::pair<std::string, std::string>;
 // What is kept of one kind of object. A list replaces it only once it is whole.
 template <typename T>
 struct Mirror {
-  using Parse = std::pair<Key, std::optional<T>> (*)(const json::value&);
+  using Parse = std::function<std::pair<Key, std::optional<T>>(const json::value&)>;
 
   // The names of the nodes that a change bears on go to `touched`.
-  Watcher::Hooks hooks(Parse parse, std::set<std::string>& touched) {
+  Watcher::Hooks hooks(const Parse& parse, std::set<std::string>& touched) {
     return {[this] { listing.clear(); },
             [this, parse](const json::value& object) {
               if (auto [key, parsed] = parse(object); parsed) listing.insert_or_assign(key, std::move(*parsed));
@@ -49,17 +49,19 @@ std::pair<Key, std::optional<ApiNode>> keyed_node(const json::value& node) {
   return {{text_at(node, "/metadata/name"), ""}, parse_node(node)};
 }
 
-std::pair<Key, std::optional<ApiPod>> keyed_pod(const json::value& pod) {
+std::pair<Key, std::optional<ApiPod>> keyed_pod(const json::value& pod, const std::vector<std::string>& job_labels) {
   return {{text_at(pod, "/spec/nodeName"), text_at(pod, "/metadata/namespace") + '/' + text_at(pod, "/metadata/name")},
-          parse_pod(pod)};
+          parse_pod(pod, job_labels)};
 }
 
 class ClusterFeed final : public scheduler::Feed {
  public:
-  ClusterFeed(net::Loop& loop, const os::Clock& clock, const Server& server)
+  ClusterFeed(net::Loop& loop, const os::Clock& clock, const Server& server, const std::vector<std::string>& job_labels)
       : origin_(server.url.origin()),
         node_watcher_(loop, clock, server, "nodes", "", api_nodes_.hooks(keyed_node, touched_)),
-        pod_watcher_(loop, clock, server, "pods", placed_pods, pods_.hooks(keyed_pod, touched_)) {}
+        pod_watcher_(
+            loop, clock, server, "pods", placed_pods,
+            pods_.hooks([job_labels](const json::value& pod) { return keyed_pod(pod, job_labels); }, touched_)) {}
 
   void tend() override {
     problem_ = node_watcher_.problem().empty() ? pod_watcher_.problem() : node_watcher_.problem();
@@ -110,8 +112,8 @@ Result<std::unique_ptr<scheduler::Feed>> make_feed(net::Loop& loop, const os::Cl
     return std::unexpected(found.error());
   const auto tls = source.url->tls ? net::client_tls(source.ca_file) : net::Tls();
   if (!tls) return std::unexpected(tls.error());
-  return std::make_unique<ClusterFeed>(loop, clock,
-                                       Server{*source.url, *tls, source.token_file, source.period_seconds});
+  return std::make_unique<ClusterFeed>(loop, clock, Server{*source.url, *tls, source.token_file, source.period_seconds},
+                                       source.job_labels);
 }
 
 }  // namespace gpuvigil::kubernetes

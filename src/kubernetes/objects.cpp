@@ -1,6 +1,7 @@
 #include "kubernetes/objects.hpp"
 
 #include <algorithm>
+#include <array>
 #include <span>
 
 #include "model/text.hpp"
@@ -94,6 +95,27 @@ std::string controller_of(const json::value& pod) {
   return "";
 }
 
+// A JobSet's pods and an MPIJob's launcher are made by Jobs of theirs, so only labels tell the whole.
+std::string group_of(const json::value& pod, const std::string& controller,
+                     const std::vector<std::string>& job_labels) {
+  constexpr std::array<std::string_view, 7> training_kinds{"Job",    "PyTorchJob", "MPIJob",    "TFJob",
+                                                           "JAXJob", "PaddleJob",  "XGBoostJob"};
+  const std::string kind = controller.substr(0, controller.find('/'));
+  if (kind == "Deployment" || kind == "DaemonSet") return "";
+  auto labels = texts_at(pod, "/metadata/labels");
+  const auto named = [&](const std::string& word, const std::string& key) {
+    return labels[key].empty() ? "" : (word + '/' + labels[key]).substr(0, 512);
+  };
+  std::string group;
+  for (const std::string& key : job_labels) {
+    if (group.empty()) group = named(key.substr(key.find('/') + 1), key);
+  }
+  if (group.empty()) group = named("JobSet", "jobset.sigs.k8s.io/jobset-name");
+  if (group.empty() && labels["training.kubeflow.org/operator-name"] == "mpi-operator")
+    group = named("MPIJob", "training.kubeflow.org/job-name");
+  return group.empty() && std::ranges::count(training_kinds, kind) > 0 ? controller : group;
+}
+
 }  // namespace
 
 std::string text_at(const json::value& object, std::string_view pointer) {
@@ -118,7 +140,7 @@ ApiNode parse_node(const json::value& node) {
   return parsed;
 }
 
-std::optional<ApiPod> parse_pod(const json::value& pod) {
+std::optional<ApiPod> parse_pod(const json::value& pod, const std::vector<std::string>& job_labels) {
   const std::string phase = text_at(pod, "/status/phase");
   if (text_at(pod, "/spec/nodeName").empty() || phase == "Succeeded" || phase == "Failed") return std::nullopt;
   ApiPod parsed{.claims = !items_at(pod, "/spec/resourceClaims").empty()};
@@ -142,6 +164,7 @@ std::optional<ApiPod> parse_pod(const json::value& pod) {
                      .name_space = text_at(pod, "/metadata/namespace"),
                      .container = containers.size() == 1 ? containers.front() : "",
                      .controller = controller_of(pod)};
+  parsed.workload.group = group_of(pod, parsed.workload.controller, job_labels);
   return parsed;
 }
 

@@ -37,8 +37,8 @@ struct ApiPod {
 
 ApiNode parse_node(const json::value& node);
 
-// None unless it is on a node, has not ended, and may have GPUs.
-std::optional<ApiPod> parse_pod(const json::value& pod);
+// None unless it is on a node, has not ended, and may have GPUs. The first of `job_labels` that it has names its group.
+std::optional<ApiPod> parse_pod(const json::value& pod, const std::vector<std::string>& job_labels = {});
 
 scheduler::NodeView view_of(const ApiNode& node, const std::vector<const ApiPod*>& pods);
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "net/url.hpp"
 
@@ -24,6 +25,7 @@ struct Source {
   std::optional<net::Url> url;
   std::string token_file;
   std::string ca_file;
+  std::vector<std::string> job_labels;
 
   const char* scheduler() const { return kind == Kind::slurm ? "Slurm" : "Kubernetes"; }
   bool operator==(const Source&) const = default;

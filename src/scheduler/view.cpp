@@ -54,7 +54,8 @@ bool complete(const Workload& known, Observation& node) {
     for (Workload& held : gpu.workloads) {
       if (known.kind != held.kind || known.name != held.name || known.name_space != held.name_space) continue;
       named = true;
-      for (const auto member : {&Workload::user, &Workload::account, &Workload::partition, &Workload::controller}) {
+      for (const auto member :
+           {&Workload::user, &Workload::account, &Workload::partition, &Workload::controller, &Workload::group}) {
         if ((held.*member).empty()) held.*member = known.*member;
       }
     }

@@ -84,6 +84,26 @@ TEST(ApiPod, NamesItsController) {
   EXPECT_EQ(owner(R"({"kind": "ConfigMap", "name": "x"})"), "");
 }
 
+TEST(ApiPod, IsInTheGroupOfItsTrainingRun) {
+  const auto group = [](const std::string& kind, const std::string& labels = R"("app": "x")") {
+    const auto object =
+        json::parse(R"({"spec": {"nodeName": "n", )" + asking("1") + R"(}, "metadata": {"labels": {)" + labels +
+                    R"(}, "ownerReferences": [{"controller": true, "name": "own-5d9", "kind": ")" + kind + R"("}]}})");
+    return parse_pod(object, {"example.org/run", "team"})->workload.group;
+  };
+  for (const std::string kind : {"Job", "PyTorchJob", "MPIJob"}) EXPECT_EQ(group(kind), kind + "/own-5d9");
+  const std::string set = R"("jobset.sigs.k8s.io/jobset-name": "train")";
+  EXPECT_EQ(group("Job", set), "JobSet/train");
+  EXPECT_EQ(group("Job", R"("training.kubeflow.org/operator-name": "mpi-operator",
+                            "training.kubeflow.org/job-name": "pi")"),
+            "MPIJob/pi");
+  EXPECT_EQ(group("Job", set + R"(, "team": "a", "example.org/run": "r7")"), "run/r7");
+  EXPECT_EQ(group("StatefulSet", R"("team": "a", "example.org/run": "")"), "team/a");
+  EXPECT_EQ(group("StatefulSet"), "");
+  EXPECT_EQ(group("DaemonSet", R"("team": "a")"), "");
+  EXPECT_EQ(group("ReplicaSet", R"("team": "a", "pod-template-hash": "5d9")"), "");
+}
+
 TEST(ApiPod, HasWhatTheNodesResourceStandsFor) {
   const ApiPod two = pod(asking("2")).value();
   const std::string eight = R"("nvidia.com/gpu": "8")";

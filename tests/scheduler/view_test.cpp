@@ -61,7 +61,7 @@ TEST(Attribute, BelievesTheNodeFirst) {
 }
 
 TEST(Attribute, PlacesAPodOnlyIfItHasAllOfAProfile) {
-  const Workload pod{.kind = Workload::Kind::pod, .name = "p", .name_space = "ml", .controller = "Job/train"};
+  const Workload pod{.kind = Workload::Kind::pod, .name = "p", .name_space = "ml", .controller = "Job/train", .group = "JobSet/all"};
   NodeView view{.allocations = {{pod, {}, {{"", 2}}}}, .offered = {{"", 2}}};
   EXPECT_EQ(holders(view, node_with({1, 0})), "p p");
   EXPECT_EQ(holders(view, node_with({0, 1, 2})), "- - -");
@@ -73,6 +73,7 @@ TEST(Attribute, PlacesAPodOnlyIfItHasAllOfAProfile) {
   node.gpus[1].workloads = {{.kind = Workload::Kind::pod, .name = "p", .name_space = "other"}};
   attribute(view, node);
   EXPECT_EQ(node.gpus[0].workloads[0].controller, "Job/train");
+  EXPECT_EQ(node.gpus[0].workloads[0].group, "JobSet/all");
   EXPECT_EQ(node.gpus[1].workloads[0].controller, "");
 }
 
@@ -110,6 +111,7 @@ TEST(SchedulerSettings, EachMistakeNamesItsLine) {
            {"[[slurm]]\n[[slurm]]\n", "s:2: two of [[slurm]] are for the cluster default"},
            {"[[slurm]]\nnvml_order = 'yes'\n", "s:2: nvml_order must be true or false"},
            {"[[slurm]]\nstale_seconds = 60\n", "s:1: stale_seconds must be at least three times"},
+           {"[[kubernetes]]\njob_labels = ['run=7']\n", "s:2: job_labels takes the keys"},
            {"[[kubernetes]]\ncluster = 'a b'\n", "s:1: a cluster's name"},
            {"[[kubernetes]]\nurl = 'http://k8s.example'\ntoken_file = 't'\n", "s:1: the token would cross"}}) {
     const auto config = config::parse(toml, "s");

@@ -114,6 +114,7 @@ class WithKubernetes(Case):
         self.until_listed(self.hub, ["node1 1 busy-without-job/no-job"])
         create(api_pod("train-0", "node1", 4))
         self.until_held("owner", [["Job/train"]] * 4)
+        self.until_held("group", [["Job/train"]] * 4)
         self.until_listed(self.hub, [])
 
         api.kubectl("delete", "serviceaccount", "gpuvigil-hub", "-n", "gpuvigil")
