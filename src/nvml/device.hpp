@@ -75,7 +75,8 @@ bool open_device(DeviceReader& reader, unsigned index);
 void read_identity(DeviceReader& reader);
 void read_activity(DeviceReader& reader);  // What changes from second to second.
 void read_settings(DeviceReader& reader);  // Modes, limits that can be set, and lesser sensors.
-void read_ratings(DeviceReader& reader);   // What the board is made for.
+void read_set_clock(DeviceReader& reader);
+void read_ratings(DeviceReader& reader);  // What the board is made for.
 void read_memory_errors(DeviceReader& reader);
 void read_memory_wear(DeviceReader& reader);
 void read_pcie(DeviceReader& reader);

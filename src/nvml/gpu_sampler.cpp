@@ -8,6 +8,7 @@ namespace gpuvigil::nvml {
 namespace {
 
 constexpr unsigned often = 5;
+constexpr unsigned each_report = 10;
 constexpr unsigned seldom = 30;
 constexpr unsigned rarely = 300;
 constexpr unsigned daily = 86400;
@@ -62,8 +63,10 @@ bool GpuSampler::sample(double uptime, bool everything) {
   } else {
     read_instance_memory(reader_);
   }
-  const bool links = read_if_due(parts_[1], seldom, uptime, everything, {read_memory_wear, read_nvlink});
-  if (links) profiler_.reconsider();
+  if (read_if_due(parts_[1], seldom, uptime, everything, {read_memory_wear, read_set_clock})) profiler_.reconsider();
+  // A link that fails under a job holds up the whole job.
+  const bool links =
+      read_if_due(parts_[4], gpu.processes.empty() ? seldom : each_report, uptime, everything, {read_nvlink});
   read_if_due(parts_[2], rarely, uptime, turned, {read_identity, read_ratings, read_placements});
   read_if_due(parts_[3], daily, uptime, turned && parts_[3].failed, {read_inforom});
   profiler_.read(reader_);

@@ -37,7 +37,7 @@ class GpuSampler {
 
   DeviceReader& reader_;
   Profiler profiler_;
-  std::array<Part, 4> parts_;
+  std::array<Part, 5> parts_;
   bool activity_failed_ = false;
   std::optional<double> reasons_;
   std::optional<std::pair<double, double>> traffic_;  // Uptime and KiB.

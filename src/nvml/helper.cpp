@@ -53,8 +53,9 @@ class Helper {
     DeviceReader reader(api_, worker.tracker);
     if (!open_device(reader, worker.index)) return send(worker, reader.gpu, true);
     // Each part is sent as it is read, so a later hang loses none of it. The InfoROM is slow, and comes last.
-    for (const auto read : {read_identity, read_activity, read_settings, read_ratings, read_memory_errors,
-                            read_memory_wear, read_pcie, read_nvlink, read_workloads, read_inforom}) {
+    for (const auto read :
+         {read_identity, read_activity, read_settings, read_set_clock, read_ratings, read_memory_errors,
+          read_memory_wear, read_pcie, read_nvlink, read_workloads, read_inforom}) {
       read(reader);
       derive_readings(reader.gpu);
       send(worker, std::exchange(reader.gpu, {}), read == read_inforom);

@@ -132,6 +132,10 @@ void read_settings(DeviceReader& r) {
   read_numbered_fields(r, false);
 }
 
+void read_set_clock(DeviceReader& r) {
+  r.read(applications_clock_mhz, 1, r.api.nvmlDeviceGetApplicationsClock, clock_graphics);
+}
+
 void read_ratings(DeviceReader& r) {
   r.read(temperature_max_operating_celsius, 1, r.api.nvmlDeviceGetTemperatureThreshold, threshold_gpu_max);
   r.read(temperature_slowdown_celsius, 1, r.api.nvmlDeviceGetTemperatureThreshold, threshold_slowdown);

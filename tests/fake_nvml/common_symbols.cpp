@@ -153,6 +153,9 @@ NVML nvmlDeviceGetTemperatureThreshold(Device device, unsigned kind, unsigned* v
 NVML nvmlDeviceGetClockInfo(Device device, unsigned clock, unsigned* value) {
   return Call(__func__, device).put_from("clocks", clock, value);
 }
+NVML nvmlDeviceGetApplicationsClock(Device device, unsigned clock, unsigned* value) {
+  return Call(__func__, device).put_from("applications_clocks", clock, value);
+}
 NVML nvmlDeviceGetMaxClockInfo(Device device, unsigned clock, unsigned* value) {
   return Call(__func__, device).put_from("max_clocks", clock, value);
 }

@@ -41,6 +41,7 @@ READINGS = {
     "power_limit_watts": lambda gpu: nv.nvmlDeviceGetEnforcedPowerLimit(gpu) / 1000,
     "power_min_limit_watts": lambda gpu: nv.nvmlDeviceGetPowerManagementLimitConstraints(gpu)[0] / 1000,
     "sm_clock_mhz": lambda gpu: nv.nvmlDeviceGetClockInfo(gpu, nv.NVML_CLOCK_SM),
+    "applications_clock_mhz": lambda gpu: nv.nvmlDeviceGetApplicationsClock(gpu, nv.NVML_CLOCK_GRAPHICS),
     "memory_clock_max_mhz": lambda gpu: nv.nvmlDeviceGetMaxClockInfo(gpu, nv.NVML_CLOCK_MEM),
     "clock_event_reasons": nv.nvmlDeviceGetCurrentClocksEventReasons,
     "performance_state": nv.nvmlDeviceGetPerformanceState,
