@@ -50,12 +50,14 @@ class Agent {
         store_(store),
         narrator_(say),
         tallies_{options.xid_window, options.clock_window},
+        timings_(loop, options.timings_socket, options.watch.interval),
         watch_(loop, clock, options.watch, files.config(), std::move(state.history).value_or(History{}),
                std::move(state.logbook),
                {.observed = [this](const History& before, const Observation& node) { recorder_.add(before, node); },
                 .judged = [this](const engine::Changes& changes) { judged(changes); },
                 .logged = [this] { logged(); },
-                .ticked = [this] { ticked(); }}),
+                .ticked = [this] { ticked(); }},
+               &timings_),
         release_(loop, clock, watch_, options.watch.host_root, say),
         controls_{clock, watch_, release_, recorder_, [this] { return reload(); }, [this] { return saved(); }} {
     recorder_.set_settings(config::as_toml(files.config().health));
@@ -71,6 +73,7 @@ class Agent {
     if (!watch_.history().boot.empty() && watch_.history().boot != watch_.node().boot) watch_.step();
     if (const double left = watch_.logbook().released_until - clock_.uptime(); left > 0) release_.begin(left);
     open_control();
+    timings_.tend(clock_.uptime());
     const auto signals = loop_.on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int signal) {
       if (signal != SIGHUP) return loop_.stop();
       (void)reload();
@@ -125,7 +128,7 @@ class Agent {
     prometheus::write_dcgm_metrics(text, now, files_.counters(), options_.labelling);
     prometheus::write_own_metrics(text, now,
                                   {options_.version, collectors(), watch_.samples(), nvml.calls, nvml.helper_starts,
-                                   nvml.stuck_helpers, store_.recordings()});
+                                   nvml.stuck_helpers, store_.recordings(), timings_.figures()});
     page_size_ = text.size();
     return page_ = std::make_shared<const std::string>(std::move(text));
   }
@@ -134,6 +137,7 @@ class Agent {
     std::vector<CollectorHealth> all = watch_.collectors();
     all.push_back({"storage", store_.problem().empty() ? control_problem_ : store_.problem()});
     all.push_back({"configuration", settings_problem_});
+    if (options_.timings_expected) all.push_back({"timings", timings_.problem()});
     if (reporter_) all.push_back({"hub", reporter_->problem()});
     if (const auto& choice = options_.labelling.devices; choice.kind != 'f' && !watch_.node().driver_problem)
       all.push_back({"devices", prometheus::unmatched_devices(watch_.node(), choice)});
@@ -166,6 +170,9 @@ class Agent {
   void ticked() {
     if (!store_.collect()) save_due_ = clock_.uptime() + soon;
     open_control();
+    timings_.tend(clock_.uptime());
+    if (!options_.timings_expected && !timings_.problem().empty() && !std::exchange(told_of_timings_, true))
+      say_(timings_.problem());
     release_.look_for_resets();
     for (net::HttpServer& server : servers_) server.expire();
     if (files_.changed()) (void)reload();
@@ -228,6 +235,7 @@ class Agent {
   Narrator narrator_;
   prometheus::Tallies tallies_;
   recording::Recorder recorder_;
+  TimingInlet timings_;
   Watch watch_;
   Release release_;
   Controls controls_;
@@ -244,6 +252,7 @@ class Agent {
   std::string settings_problem_;
   std::string control_problem_;
   bool told_of_log_ = false;
+  bool told_of_timings_ = false;
 };
 
 }  // namespace

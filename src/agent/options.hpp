@@ -12,6 +12,9 @@
 
 namespace gpuvigil::agent {
 
+// Below the host root. Its folder holds nothing else, so that it can be mounted into any container.
+inline constexpr const char* usual_timings_socket = "run/gpuvigil/timings.sock";
+
 // Writes one line to the log.
 using Say = std::function<void(const std::string&)>;
 
@@ -32,8 +35,10 @@ struct AgentOptions {
   std::string_view version;
   std::string address = ":9400";
   std::filesystem::path data_dir;
-  std::string config_path;    // Empty for the usual one.
-  std::string counters_path;  // Empty for the built-in ones.
+  std::filesystem::path timings_socket;  // Empty for none.
+  bool timings_expected = false;         // It was named, so to lack it is a collector's problem.
+  std::string config_path;               // Empty for the usual one.
+  std::string counters_path;             // Empty for the built-in ones.
   prometheus::Labelling labelling;
   double xid_window = 300;
   double clock_window = 300;

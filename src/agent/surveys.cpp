@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "host/ports.hpp"
 #include "host/processes.hpp"
+#include "host/ranks.hpp"
 #include "host/reconcile.hpp"
 #include "slurm/jobs.hpp"
 
@@ -67,7 +69,42 @@ void Surveys::tend(Survey<T>& survey, unsigned period, double uptime, bool at_on
   if (auto result = urgent ? survey.errand.take(20ms) : std::nullopt) survey.latest = std::move(result);
 }
 
-void Surveys::tend(const Observation& node, const std::set<PciAddress>& ignored) {
+void Surveys::tend_users(const Observation& node, const std::set<Credentials>& senders) {
+  std::vector<unsigned> pids;
+  for (const Gpu& gpu : node.gpus) {
+    for (const Process& process : gpu.processes) pids.push_back(process.pid.value_or(0));
+  }
+  tend(users_, often, node.uptime, pids != pids_, [&] {
+    pids_ = pids;
+    Observation outline{.gpus = outlines_of(node)};
+    for (Gpu& gpu : outline.gpus) {
+      if (const Gpu* on_bus = bus_.latest ? bus_.latest->node.find({.pci = gpu.id.pci}) : nullptr)
+        gpu.numa_node = on_bus->numa_node;
+    }
+    return [outline = std::move(outline), pids, senders, pods = pods_.latest.value_or(Allocations()), tools = tools_,
+            root = options_.host_root]() mutable {
+      host::ProcessTable& processes = tools->processes;
+      std::vector<unsigned> closely = pids;
+      for (const Credentials& sender : senders) closely.push_back(sender.pid);
+      processes.refresh(closely);
+      Users users{.slurm = tools->jobs.look(processes, outline.gpus)};
+      users.sees_processes =
+          pids.empty() || std::ranges::any_of(pids, [&](unsigned pid) { return processes.find(pid) != nullptr; });
+      for (Gpu& gpu : outline.gpus) {
+        for (Process& process : gpu.processes) processes.describe(process);
+      }
+      host::place_processes(outline.gpus, root);
+      add_holdings(users.slurm, outline);
+      add_holdings(pods, outline);
+      users.standings = standings_of(senders, outline.gpus, processes,
+                                     [&](unsigned pid) { return tools->jobs.job_of(pid, processes); });
+      users.gpus = std::move(outline.gpus);
+      return users;
+    };
+  });
+}
+
+void Surveys::tend(const Observation& node, const std::set<PciAddress>& ignored, const std::set<Credentials>& senders) {
   // A GPU that is being reset looks dead on the bus.
   if (node.driver_problem && node.driver_problem->kind >= DriverProblem::Kind::starting) return;
   const bool changed = bus_.latest && !is_same_inventory(bus_.latest->asked, bus_.latest->driver_worked, node);
@@ -82,24 +119,9 @@ void Surveys::tend(const Observation& node, const std::set<PciAddress>& ignored)
     };
   });
 
-  std::vector<unsigned> pids;
-  for (const Gpu& gpu : node.gpus) {
-    for (const Process& process : gpu.processes) pids.push_back(process.pid.value_or(0));
-  }
-  tend(users_, often, node.uptime, pids != pids_, [&] {
-    pids_ = pids;
-    return [gpus = outlines_of(node), pids, tools = tools_] {
-      Users users;
-      tools->processes.refresh(pids);
-      for (const unsigned pid : std::set(pids.begin(), pids.end()))
-        tools->processes.describe(users.processes.emplace_back(Process{.pid = pid}));
-      users.sees_processes = pids.empty() || std::ranges::any_of(pids, [&](unsigned pid) {
-                               return tools->processes.find(pid) != nullptr;
-                             });
-      users.slurm = tools->jobs.look(tools->processes, gpus);
-      return users;
-    };
-  });
+  tend(ports_, ports_.latest && ports_.latest->empty() ? seldom : often, node.uptime, false,
+       [&] { return [root = options_.host_root] { return host::read_ports(root); }; });
+  tend_users(node, senders);
 
   const bool kubelet_seen = options_.kubelet.expected || (pods_.latest && pods_.latest->seen);
   tend(pods_, kubelet_seen ? often : seldom, node.uptime, changed, [&] {
@@ -128,6 +150,7 @@ void Surveys::apply_bus(Observation& node) const {
       node.gpus.push_back(found);
     } else if (Gpu* gpu = current ? &node.gpus[i] : node.find({.pci = found.id.pci})) {
       gpu->bridges = found.bridges;
+      gpu->numa_node = found.numa_node;
       for (const auto& [field, reading] : found.readings) gpu->readings[field] = reading;
       if (current && found.outage) merge(*gpu, found);
     }
@@ -145,9 +168,13 @@ Allocations Surveys::slurm() const {
 
 void Surveys::apply_users(Observation& node) const {
   for (Gpu& gpu : node.gpus) {
+    const auto seen = std::ranges::find(users_.latest->gpus, gpu.id, &Gpu::id);
+    if (seen == users_.latest->gpus.end()) continue;
     for (Process& process : gpu.processes) {
-      const auto known = std::ranges::find(users_.latest->processes, process.pid, &Process::pid);
-      if (known != users_.latest->processes.end()) describe_as(process, *known);
+      const auto known = std::ranges::find(seen->processes, process.pid, &Process::pid);
+      if (known == seen->processes.end()) continue;
+      describe_as(process, *known);
+      process.far_cpus = known->far_cpus;
     }
   }
 }
@@ -155,6 +182,7 @@ void Surveys::apply_users(Observation& node) const {
 void Surveys::apply(Observation& node) const {
   if (bus_.latest) apply_bus(node);
   if (users_.latest) apply_users(node);
+  node.ports = ports_.latest && !ports_.stuck() ? *ports_.latest : std::vector<Port>();
   if (merged_.latest && *merged_.latest && !merged_.stuck()) prometheus::lend(**merged_.latest, node);
   node.scheduler.clear();
   if (!users_.latest || !pods_.latest) return;
@@ -177,6 +205,8 @@ void Surveys::add_health(std::vector<CollectorHealth>& collectors) const {
     const auto blind = std::ranges::find_if(gaps, [](const NotChecked& gap) { return gap.why.contains("sysfs"); });
     collectors.push_back({"sysfs", bus_.stuck() ? stuck : blind != gaps.end() ? blind->why : ""});
   }
+  if (ports_.stuck() || (ports_.latest && !ports_.latest->empty()))
+    collectors.push_back({"infiniband", ports_.stuck() ? stuck : ""});
   if (users_.latest) {
     collectors.push_back(
         {"processes", users_.stuck() ? stuck
@@ -198,6 +228,11 @@ void Surveys::add_health(std::vector<CollectorHealth>& collectors) const {
 const prometheus::JobMapping& Surveys::job_mapping() const {
   static const prometheus::JobMapping none;
   return mapping_.latest && *mapping_.latest && !mapping_.stuck() ? **mapping_.latest : none;
+}
+
+const Standings& Surveys::standings() const {
+  static const Standings none;
+  return users_.latest ? users_.latest->standings : none;
 }
 
 bool Surveys::complete() const {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "agent/options.hpp"
+#include "agent/senders.hpp"
 #include "model/collector.hpp"
 #include "nvml/gpu_sampler.hpp"
 #include "os/errand.hpp"
@@ -11,20 +12,23 @@
 
 namespace gpuvigil::agent {
 
-// What the agent looks up beside NVML and the log: the PCI bus, processes, Slurm, the kubelet, the job-mapping
-// directory and another exporter. Each runs on an errand, so none can hold up the sampling.
+// What the agent looks up beside NVML and the log: the PCI bus, ports, processes, Slurm, the kubelet, the
+// job-mapping directory and another exporter. Each runs on an errand, so none can hold up the sampling.
 class Surveys {
  public:
   explicit Surveys(const WatchOptions& options);
 
   // Starts those that are due, and takes in those that have finished. `node` is as NVML describes it.
-  void tend(const Observation& node, const std::set<PciAddress>& ignored);
+  void tend(const Observation& node, const std::set<PciAddress>& ignored, const std::set<Credentials>& senders);
 
   // Adds the latest results to such a node.
   void apply(Observation& node) const;
 
   void add_health(std::vector<CollectorHealth>& collectors) const;
   const prometheus::JobMapping& job_mapping() const;
+
+  // Of the senders that were last looked for.
+  const Standings& standings() const;
 
   // Every one has given a result.
   bool complete() const;
@@ -40,8 +44,9 @@ class Surveys {
     bool stuck() const { return errand.busy_seconds() > 30; }
   };
   struct Users {
-    std::vector<Process> processes;
+    std::vector<Gpu> gpus;  // With their processes described.
     Allocations slurm;
+    Standings standings;
     bool sees_processes = true;
   };
   struct Bus {
@@ -53,6 +58,7 @@ class Surveys {
 
   template <typename T, typename Prepare>
   void tend(Survey<T>& survey, unsigned period, double uptime, bool at_once, Prepare prepare);
+  void tend_users(const Observation& node, const std::set<Credentials>& senders);
   void apply_bus(Observation& node) const;
   void apply_users(Observation& node) const;
   Allocations slurm() const;
@@ -60,6 +66,7 @@ class Surveys {
   const WatchOptions& options_;
   std::shared_ptr<Tools> tools_;  // Each is used by one errand alone.
   Survey<Bus> bus_;
+  Survey<std::vector<Port>> ports_;
   Survey<Users> users_;
   Survey<Allocations> pods_;
   Survey<Result<prometheus::JobMapping>> mapping_;

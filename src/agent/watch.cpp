@@ -25,13 +25,14 @@ Logbook for_this_boot(Logbook logbook, const History& history, const WatchOption
 }  // namespace
 
 Watch::Watch(net::Loop& loop, const os::Clock& clock, const WatchOptions& options, config::Config config,
-             History history, Logbook logbook, Hooks hooks)
+             History history, Logbook logbook, Hooks hooks, TimingInlet* timings)
     : loop_(loop),
       clock_(clock),
       options_(options),
       config_(std::move(config)),
       history_(std::move(history)),
       hooks_(std::move(hooks)),
+      timings_(timings),
       keeper_(for_this_boot(std::move(logbook), history_, options)),
       sampler_(clock, options.interval, options.timeout, keeper_.book().gpus),
       surveys_(options),
@@ -129,6 +130,11 @@ void Watch::record(Act::Kind kind, std::optional<GpuId> gpu, double when) {
   sample();
 }
 
+void Watch::survey() {
+  surveys_.tend(node_, config_.ignore_pci, timings_ != nullptr ? timings_->senders() : std::set<Credentials>());
+  if (timings_ != nullptr) node_.timings = timings_->take(surveys_.standings(), node_.uptime);
+}
+
 void Watch::settle_events() {
   bool changed = keeper_.settle(node_.uptime, node_.time, config_.health);
   const auto& problem = node_.driver_problem;
@@ -157,7 +163,7 @@ void Watch::step() {
     keeper_.book().gpus = sampler_.labels();
     if (hooks_.logged) hooks_.logged();
   }
-  if (std::exchange(survey_owed_, false)) surveys_.tend(node_, config_.ignore_pci);
+  if (std::exchange(survey_owed_, false)) survey();
   surveys_.apply(node_);
   settle_events();
   if (!logbook().events.empty()) host::add_log(node_, keeper_.log(), config_.ignore_pci);
@@ -167,6 +173,7 @@ void Watch::step() {
   keeper_.set_own(history_.memory.roster);
   if (hooks_.judged) hooks_.judged(changes);
   node_.acts.clear();
+  node_.timings.clear();
 }
 
 std::vector<CollectorHealth> Watch::collectors() const {

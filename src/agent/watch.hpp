@@ -5,6 +5,7 @@
 
 #include "agent/log_feed.hpp"
 #include "agent/surveys.hpp"
+#include "agent/timing_inlet.hpp"
 #include "config/config.hpp"
 #include "engine/logbook.hpp"
 #include "engine/monitor.hpp"
@@ -23,9 +24,9 @@ class Watch {
     std::function<void()> ticked;  // Once in each interval.
   };
 
-  // `history` and `logbook` are what an earlier run left. The options and the clock must outlive it.
+  // `history` and `logbook` are what an earlier run left. The options, the clock and `timings` must outlive it.
   Watch(net::Loop& loop, const os::Clock& clock, const WatchOptions& options, config::Config config, History history,
-        Logbook logbook, Hooks hooks);
+        Logbook logbook, Hooks hooks, TimingInlet* timings = nullptr);
 
   const Observation& node() const { return node_; }
   const History& history() const { return history_; }
@@ -60,6 +61,7 @@ class Watch {
   void take_samples();
   void take_lines(Observation lines);
   void step_for_news();
+  void survey();
   void settle_events();
 
   net::Loop& loop_;
@@ -68,6 +70,7 @@ class Watch {
   config::Config config_;
   History history_;
   Hooks hooks_;
+  TimingInlet* timings_;
   engine::Bookkeeper keeper_;
   nvml::Sampler sampler_;
   Surveys surveys_;

@@ -22,6 +22,7 @@ agent::AgentOptions Arguments::agent_options() const {
                     .kubelet = {.socket = root / kubernetes::usual_socket}},
           .version = version,
           .data_dir = agent_folder(),
+          .timings_socket = root / agent::usual_timings_socket,
           .config_path = config};
 }
 

@@ -12,6 +12,7 @@ namespace gpuvigil::cli {
 struct Arguments : FleetArguments {
   std::string host_root = "/";
   std::string kernel_log;
+  std::string timings_socket;
   std::optional<double> timeout;
   std::string target;
   std::string fail_on = "unknown";

@@ -7,9 +7,11 @@
 #include "engine/engine.hpp"
 #include "host/kmsg.hpp"
 #include "host/machine.hpp"
+#include "host/ranks.hpp"
 #include "host/reconcile.hpp"
 #include "ingest/ingest.hpp"
 #include "nvml/observe.hpp"
+#include "os/errand.hpp"
 
 namespace gpuvigil::cli {
 namespace {
@@ -41,6 +43,16 @@ Observation read_log_file(const std::string& path, const std::string& host, std:
   return log;
 }
 
+// A process that is stuck in the driver can block whoever reads it.
+void place_processes(Observation& node, const CheckOptions& options) {
+  os::Errand<std::vector<Gpu>> errand;
+  errand.start([gpus = node.gpus, root = fs::path(options.host_root)]() mutable {
+    host::place_processes(gpus, root);
+    return std::move(gpus);
+  });
+  if (auto placed = errand.take(std::chrono::seconds(1))) node.gpus = std::move(*placed);
+}
+
 }  // namespace
 
 engine::Report check_machine(const CheckOptions& options, const config::Config& config) {
@@ -53,6 +65,7 @@ engine::Report check_machine(const CheckOptions& options, const config::Config& 
     node.driver_problem =
         DriverProblem{DriverProblem::Kind::no_gpus, {.source = "NVML", .text = "nvmlDeviceGetCount_v2 counts 0 GPUs"}};
   }
+  place_processes(node, options);
   const AgentHistory agent(options, config.health);
   agent.add_to(node);
   // The log comes last, so that it holds whatever reading the GPUs made the driver say.

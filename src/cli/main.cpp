@@ -53,6 +53,11 @@ void add_agent(CLI::App& app, Arguments& arguments) {
   agent.require_subcommand(0, 1);
   add_machine(agent, arguments, "10");
   add_hub_flags(agent, arguments, "Report to this hub. The first time, a join token must be in GPUVIGIL_TOKEN");
+  agent
+      .add_option("--timings-socket", arguments.timings_socket,
+                  std::string("Where training programs send their steps' timings, or none (/") +
+                      gpuvigil::agent::usual_timings_socket + ")")
+      ->type_name("PATH");
   add_exporter_flags(agent, arguments);
   CLI::App& release =
       add_command(agent, "release", "Have the running agent let go of the GPUs, for a reset or a driver reload",
@@ -114,6 +119,10 @@ void add_commands(CLI::App& app, Arguments& arguments) {
 
 int run_as_exporter(const std::string& command, const Arguments& arguments) {
   agent::AgentOptions options = arguments.agent_options();
+  if (!arguments.timings_socket.empty()) {
+    options.timings_expected = arguments.timings_socket != "none";
+    options.timings_socket = options.timings_expected ? arguments.timings_socket : "";
+  }
   if (command == "agent" && !arguments.hub.url.empty()) {
     const auto hub = cli::address_of(arguments.hub);
     if (!hub) return cli::give_up(hub.error());

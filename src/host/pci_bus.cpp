@@ -33,6 +33,9 @@ BusGpu describe(const fs::path& folder, PciAddress address) {
     if (const auto bridge = parse_pci(part.string()); bridge && part.string().contains('.'))
       gpu.details.bridges.push_back(*bridge);
   }
+  // It is -1 where the firmware does not say.
+  const std::string numa_node = os::read_file(folder / "numa_node").value_or("");
+  gpu.details.numa_node = to_integer<unsigned>(numa_node.substr(0, numa_node.find('\n')));
   read_aer_total(folder / "aer_dev_correctable", Field::pcie_aer_corrected, gpu.details);
   read_aer_total(folder / "aer_dev_nonfatal", Field::pcie_aer_nonfatal, gpu.details);
   read_aer_total(folder / "aer_dev_fatal", Field::pcie_aer_fatal, gpu.details);

@@ -14,7 +14,7 @@ struct BusGpu {
   PciAddress address;
   std::filesystem::path folder;
   std::string driver;  // Empty if none is bound.
-  Gpu details;         // Its bridges and AER counters.
+  Gpu details;         // Its bridges, NUMA node and AER counters.
 };
 
 // In the order of their addresses. Virtual functions are left out. `root` is where the host's / is.

@@ -31,13 +31,29 @@ std::string_view container_in(std::string_view cgroup) {
   return id;
 }
 
-// The first word after "\nKey:\t" in /proc/PID/status.
-std::optional<unsigned> number_after(std::string_view status, std::string_view key) {
-  const std::string_view rest = formats::after(status, key).value_or("");
-  return to_integer<unsigned>(rest.substr(0, rest.find_first_of("\t\n")));
+}  // namespace
+
+std::string_view status_value(std::string_view status, std::string_view key) {
+  const std::string_view rest = formats::after(status, fmt::format("\n{}:\t", key)).value_or("");
+  return rest.substr(0, rest.find_first_of("\t\n"));
 }
 
-}  // namespace
+// The kubelet writes "podUID" or, for systemd, "kubepods-burstable-podUID.slice" with underscores for the dashes. Users
+// may make any cgroup that they like below their own slice or container.
+std::string_view pod_in(std::string_view cgroup) {
+  constexpr size_t uid_size = 36;
+  for (const std::string_view path : split(cgroup, '\n')) {
+    if (path.contains("/user.slice/")) continue;
+    for (size_t at = path.find("pod"); at != std::string_view::npos; at = path.find("pod", at + 1)) {
+      const std::string_view uid = path.substr(at + 3, uid_size);
+      if (uid.size() == uid_size &&
+          std::ranges::all_of(uid, [](char c) { return is_hex(c) || c == '-' || c == '_'; }) &&
+          container_in(path.substr(0, at)).empty())
+        return uid;
+    }
+  }
+  return {};
+}
 
 std::string ProcessTable::read(unsigned pid, const char* file, size_t limit) const {
   return os::read_file(fmt::format("{}/proc/{}/{}", root_.native(), pid, file), limit).value_or("");
@@ -45,10 +61,10 @@ std::string ProcessTable::read(unsigned pid, const char* file, size_t limit) con
 
 bool ProcessTable::read_entry(unsigned pid, ProcessEntry& entry) const {
   const std::string status = read(pid, "status", 512);
-  const auto uid = number_after(status, "\nUid:\t");
+  const auto uid = to_integer<unsigned>(status_value(status, "Uid"));
   if (!uid) return false;
   entry.uid = *uid;
-  entry.parent = number_after(status, "\nPPid:\t").value_or(0);
+  entry.parent = to_integer<unsigned>(status_value(status, "PPid")).value_or(0);
   const std::string_view name = formats::after(status, "Name:\t").value_or("");
   entry.name = name.substr(0, name.find('\n'));
   entry.cgroup.clear();

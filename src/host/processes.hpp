@@ -19,6 +19,12 @@ struct ProcessEntry {
   unsigned looks = 0;
 };
 
+// The first word after the key in a /proc/PID/status, past its first line.
+std::string_view status_value(std::string_view status, std::string_view key);
+
+// The UID of the Kubernetes pod that a ProcessEntry's cgroup is in. Empty if none.
+std::string_view pod_in(std::string_view cgroup);
+
 // All processes of the machine. A process is read when it is new and once more, since few change after their start.
 class ProcessTable {
  public:
@@ -32,6 +38,7 @@ class ProcessTable {
   const ProcessEntry* find(unsigned pid) const;
 
   std::vector<std::string> arguments(unsigned pid) const;
+  std::string status(unsigned pid) const { return read(pid, "status", size_t{16} << 10U); }
 
   // The variables that start with `prefix`. They are the process's own claim.
   std::map<std::string, std::string> environment(unsigned pid, std::string_view prefix) const;

@@ -170,6 +170,19 @@ class Writer {
     total("gpuvigil_recordings_total", "Recordings that critical findings have saved.", agent.recordings);
   }
 
+  void write_timings(const TimingFigures& timings) {
+    Family lines = counter("gpuvigil_timings_total", "Lines on the timings socket, by what became of them.");
+    for (const auto& [outcome, count] :
+         {std::pair("kept", timings.kept), std::pair("thinned", timings.thinned),
+          std::pair("malformed", timings.malformed), std::pair("over_limit", timings.over_limit),
+          std::pair("stranger", timings.strangers)})
+      lines.add(label_pair("outcome", outcome), static_cast<double>(count));
+    gauge("gpuvigil_timing_senders", "Connections to the timings socket whose lines are taken.")
+        .add("", static_cast<double>(timings.senders));
+    counter("gpuvigil_timing_evictions_total", "Connections to the timings socket that were closed to make room.")
+        .add("", static_cast<double>(timings.evictions));
+  }
+
  private:
   Family gauge(std::string_view name, std::string_view help) { return {out_, name, "gauge", help}; }
   Family counter(std::string_view name, std::string_view help) { return {out_, name, "counter", help}; }
@@ -215,6 +228,7 @@ void write_own_metrics(std::string& out, const Snapshot& now, const AgentFigures
   writer.write_xids();
   writer.write_users();
   writer.write_agent(agent);
+  writer.write_timings(agent.timings);
 }
 
 }  // namespace gpuvigil::prometheus

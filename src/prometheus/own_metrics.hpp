@@ -8,6 +8,19 @@
 
 namespace gpuvigil::prometheus {
 
+// Of the timings socket.
+struct TimingFigures {
+  // Lines, by what became of them.
+  uint64_t kept = 0;
+  uint64_t thinned = 0;
+  uint64_t malformed = 0;
+  uint64_t over_limit = 0;
+  uint64_t strangers = 0;
+
+  uint64_t evictions = 0;
+  size_t senders = 0;
+};
+
 // What the agent knows of itself.
 struct AgentFigures {
   std::string_view version;
@@ -17,6 +30,7 @@ struct AgentFigures {
   uint64_t helper_starts = 0;
   size_t stuck_helpers = 0;
   uint64_t recordings = 0;
+  TimingFigures timings;
 };
 
 // The gpuvigil_ metrics, which docs/metrics.md lists. No flag or counters file changes them.

@@ -22,6 +22,9 @@ class JobTracker {
   // It may run scontrol, and so block for seconds. `processes` must be fresh.
   Allocations look(host::ProcessTable& processes, const std::vector<Gpu>& gpus);
 
+  // As of the last look. Empty if it is in none.
+  std::string job_of(unsigned pid, const host::ProcessTable& processes) const;
+
  private:
   struct Job {
     JobRecord record;
@@ -34,7 +37,6 @@ class JobTracker {
 
   void find_daemons(const host::ProcessTable& processes);
   void find_jobs(const host::ProcessTable& processes);
-  std::string job_of(unsigned pid, const host::ProcessTable& processes) const;
   void find_stepless_jobs(const std::vector<Gpu>& gpus, const Allocations& known);
   void learn(const std::string& id, Job& job, host::ProcessTable& processes);
   void add_holdings(const std::vector<Gpu>& gpus, const host::ProcessTable& processes, Allocations& result);

@@ -1,5 +1,6 @@
 """Jobs of a real Slurm are attributed to their GPUs, with no prolog."""
 
+import json
 import os
 import shutil
 import signal
@@ -9,6 +10,7 @@ from pathlib import Path
 import sandbox
 from daemons import Daemons
 from live_node import LiveNode, after_judging, until_workloads, workloads
+from protocol import frames
 from slurm_cluster import Cluster, as_user, why_no_cgroup_v1
 
 WHO = ("hpc_job", "user", "account", "partition")
@@ -94,6 +96,29 @@ class Attribution:
         self.assertEqual(after_judging(agent).findings(), [])
         self.slurm.cancel_all()
         agent.until_findings("0 busy-without-job/no-job warning inspect")
+
+    def test_a_task_of_srun_has_its_rank_and_sends_timings_for_its_own_job(self):
+        agent = self.start_agent()
+        self.node.folder.chmod(0o755)
+        shutil.copy(sandbox.ROOT / "examples/gpuvigil_timings.py", self.node.folder)
+        sender = self.node.write("send.py", f"""import gpuvigil_timings, time
+timings = gpuvigil_timings.Timings(socket_path="{self.node.root}/run/gpuvigil/timings.sock")
+for step in range(9000):
+    with timings.step(step):
+        time.sleep(0.1)
+""")
+        (script,) = self.slurm.submit(1)
+        (job,) = self.slurm.submit(1, user="nobody", launcher=f"/usr/bin/python3 -B {sender} & srun -n 1")
+        self.node.use({0: script.pid, 1: job.pid})
+
+        def ranks():
+            gpus = json.loads(self.node.run("top", "--json").stdout)["nodes"][0]["gpus"]
+            return [(each["rank"], each["world_size"]) for gpu in gpus for each in gpu["processes"]]
+        sandbox.eventually(lambda: ranks() == [(None, None), (0, 1)], "the ranks")
+        heard = sandbox.eventually(lambda: [each for frame in frames(self.node) for each in frame.timings], "timings")
+        self.assertEqual({(each.job.name.decode(), each.job.user, each.gpu.index) for each in heard},
+                         {(job.id, b"nobody", 1)})
+        self.assertEqual(agent.scrape().value("gpuvigil_timing_senders"), 1)
 
     def test_a_process_outside_any_job_cannot_claim_one(self):
         agent = self.start_agent()

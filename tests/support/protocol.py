@@ -1,5 +1,6 @@
 """Speaks to a hub as an agent does, saying whatever a test chooses, and listens to its event stream."""
 
+import gzip
 import hashlib
 import importlib
 import json
@@ -32,15 +33,29 @@ MEMORY_SLICES = {"1": 1, "2": 2, "3": 4, "4": 4, "7": 8}
 def _messages():
     with tempfile.TemporaryDirectory(prefix="gpuvigil-protoc-") as folder:
         subprocess.run(["protoc", f"-I{ROOT / 'src'}", f"--python_out={folder}", "wire/model.proto",
-                        "wire/uplink.proto"], check=True)
+                        "wire/stored.proto", "wire/uplink.proto"], check=True)
         sys.path.insert(0, folder)
-        modules = [importlib.import_module(f"wire.{name}_pb2") for name in ("model", "uplink")]
+        modules = [importlib.import_module(f"wire.{name}_pb2") for name in ("model", "stored", "uplink")]
         sys.path.remove(folder)
     return SimpleNamespace(**{name: getattr(module, name) for module in modules
                               for name in module.DESCRIPTOR.message_types_by_name})
 
 
 pb = _messages()
+
+
+def frames(machine):
+    """Those of a recording that its agent makes now."""
+    path = machine.folder / "now.gvr"
+    path.unlink(missing_ok=True)
+    machine.run("record", path).check_returncode()
+    data, end, found = gzip.decompress(path.read_bytes()), len(b"\x89GV"), []
+    while end < len(data):
+        start = end + 4
+        end = start + int.from_bytes(data[end:start], "little")
+        record = pb.Record.FromString(data[start:end])
+        found += [getattr(record, kind) for kind in ("whole", "frame") if record.HasField(kind)]
+    return found
 
 
 def snappy(plain):
