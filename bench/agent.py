@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Sequence
 
-from node import Node, running
+from node import Node, running, xid_delays_ms
 
 MOST_MIB = 12
 WEEK = 7 * 86400
@@ -45,21 +45,9 @@ def scrapes(node: Node) -> bool:
 
 def line_to_metrics(node: Node) -> bool:
     """From writing an Xid 79 to a scrape that shows its GPU critical."""
-    delays = []
     with running(node) as agent:
-        for turn in range(40):
-            gpu = turn % 8
-            critical = f'gpuvigil_finding_active{{gpu="{gpu}"'.encode()
-            start = time.monotonic()
-            node.xid(gpu, 79)
-            while critical not in agent.scrape():
-                if time.monotonic() - start > 10:
-                    sys.exit("The Xid never reached /metrics.")
-            delays.append((time.monotonic() - start) * 1000)
-            time.sleep(0.13)
-            if gpu == 7:
-                node.command("agent", "record-reset", "all")
-                node.command("agent", "accept", *map(str, range(8)))
+        delays = xid_delays_ms(node, 40, "/metrics",
+                               lambda gpu: f'gpuvigil_finding_active{{gpu="{gpu}"'.encode() in agent.scrape())
     print(f"From a kernel line to /metrics: median {statistics.median(delays):.1f} ms, worst of {len(delays)} "
           f"{max(delays):.1f} ms (at most 50)")
     return max(delays) <= 50

@@ -2,14 +2,13 @@
 
 import math
 import statistics
-import sys
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from agent import at_rest
-from node import Node, running
+from node import Node, running, xid_delays_ms
 from servers import Hub, Server, VictoriaMetrics
 
 LARGE, SMALL = 12_500, 1_250
@@ -91,23 +90,14 @@ def line_to_hub(hub: Hub) -> bool:
     """From writing an Xid 79 on a real agent's node to the hub's event, which follows the commit."""
     node = Node(hub.folder / "node")
     node.environment |= {**hub.node_environment(), "NODE_NAME": "real"}
-    delays = []
     with running(node, flags=["--hub", hub.url]), hub.connected() as connection:
         events = hub.ask(connection, "/events?kind=finding&node=real")
-        for turn in range(200):
-            gpu = turn % 8
-            wanted = (f"GPU {gpu} fell off the bus".encode(), b'"active":true')
-            start = time.monotonic()
-            node.xid(gpu, 79)
-            while not all(part in line for line in [events.readline()] for part in wanted):
-                if time.monotonic() - start > 10:
-                    sys.exit("The Xid never reached the hub.")
-            delays.append((time.monotonic() - start) * 1000)
-            time.sleep(0.13)
-            if gpu == 7:
-                node.command("agent", "record-reset", "all")
-                node.command("agent", "accept", *map(str, range(8)))
-                time.sleep(0.13)
+
+        def has_arrived(gpu: int) -> bool:
+            line = events.readline()
+            return f"GPU {gpu} fell off the bus".encode() in line and b'"active":true' in line
+
+        delays = xid_delays_ms(node, 200, "the hub", has_arrived)
     print(f"  From a kernel line to the hub: median {statistics.median(delays):.1f} ms, p99 of {len(delays)} "
           f"{p99(delays):.1f} ms (under {MOST_MS})")
     return p99(delays) < MOST_MS

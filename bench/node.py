@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -126,3 +126,22 @@ def running(node: Node, speed: int = 1, flags: Sequence[str] = ()) -> Iterator[A
             yield agent
         finally:
             process.terminate()
+
+
+def xid_delays_ms(node: Node, turns: int, place: str, has_arrived: Callable[[int], bool]) -> list[float]:
+    """From writing an Xid 79 for each GPU in turn until it has arrived for that GPU. All are reset after each round."""
+    delays = []
+    for turn in range(turns):
+        gpu = turn % 8
+        start = time.monotonic()
+        node.xid(gpu, 79)
+        while not has_arrived(gpu):
+            if time.monotonic() - start > 10:
+                sys.exit(f"The Xid never reached {place}.")
+        delays.append((time.monotonic() - start) * 1000)
+        time.sleep(0.13)
+        if gpu == 7:
+            node.command("agent", "record-reset", "all")
+            node.command("agent", "accept", *map(str, range(8)))
+            time.sleep(0.13)
+    return delays
