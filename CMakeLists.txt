@@ -80,5 +80,11 @@ foreach(bench fast_agent fast_history)
   target_link_options(${bench} PRIVATE ${link_options})
 endforeach()
 
+file(GLOB sources CONFIGURE_DEPENDS bench/stragglers/*.cpp)
+add_executable(bench_stragglers ${sources})
+target_link_libraries(bench_stragglers PRIVATE engine stragglers)
+target_compile_options(bench_stragglers PRIVATE -fno-math-errno)
+
 enable_testing()
+add_test(NAME Bench.SimulatedJobsMatchARealLogAndTheAgent COMMAND bench_stragglers generator)
 add_subdirectory(tests)

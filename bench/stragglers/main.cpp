@@ -1,0 +1,59 @@
+// Measures the straggler detector on simulated jobs. Exits 1 if a target is missed.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "parts.hpp"
+
+namespace {
+
+using namespace gpuvigil::bench;
+
+// The figures in docs/stragglers.md are of this one. Tune on seeds below 100, so that it stays a fair test.
+constexpr uint64_t reported_seed = 1001;
+
+struct Part {
+  std::string_view name;
+  bool (*run)(const Options&);
+};
+
+constexpr std::array parts{Part{"generator", check_generator}, Part{"accuracy", measure_accuracy}, Part{"sweep", sweep},
+                           Part{"speed", measure_speed}};
+
+bool read_number(std::string_view word, uint64_t& number) {
+  const auto [end, error] = std::from_chars(word.begin(), word.end(), number);
+  return error == std::errc() && end == word.end();
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  const std::vector<std::string_view> words(arguments + 1, arguments + count);
+  Options options{.seed = reported_seed};
+  std::vector<Part> chosen;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (const auto* part = std::ranges::find(parts, *word, &Part::name); part != parts.end()) {
+      chosen.push_back(*part);
+    } else if (*word == "--quick") {
+      options.quick = true;
+    } else if (*word == "--verbose") {
+      options.verbose = true;
+    } else if (*word != "--seed" || ++word == words.end() || !read_number(*word, options.seed)) {
+      fmt::print(stderr, "usage: bench_stragglers [--quick] [--verbose] [--seed NUMBER] [generator|accuracy|sweep|speed]...\n");
+      return 2;
+    }
+  }
+  if (chosen.empty()) chosen.assign(parts.begin(), parts.end());
+  fmt::print("Simulated jobs, seed {}{}.\n", options.seed, options.quick ? ", quick" : "");
+  bool met = true;
+  for (const Part& part : chosen) {
+    met &= part.run(options);
+    std::fflush(stdout);
+  }
+  return met ? 0 : 1;
+}
