@@ -51,7 +51,7 @@ folder(prometheus engine formats net os report)
 folder(recording config engine health os wire)
 folder(agent config engine host kubernetes net nvml os prometheus recording slurm stragglers uplink wire)
 folder(hub alerts auth config engine formats health host kubernetes net os pools report scheduler slurm sqlite store
-       telemetry uplink wire RE2 YAML)
+       stragglers telemetry uplink wire RE2 YAML)
 folder(sim engine formats health host net os slurm stragglers uplink)
 folder(cli agent alerts auth config engine health host hub ingest kubernetes net nvml os prometheus recording report sim
        slurm sqlite store telemetry uplink wire)

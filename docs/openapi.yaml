@@ -128,6 +128,52 @@ paths:
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/WorkloadDetails"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/workloads/{id}/speed:
+    get:
+      operationId: getSpeed
+      summary: Why a job is slow, as jobs.md describes it. For a pod, its whole group
+      x-role: viewer
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Speed"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/workloads/{id}/heat:
+    get:
+      operationId: getHeat
+      summary: A job's GPUs by time, from the history
+      x-role: viewer
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - {name: field, in: query, description: "clock_deficit_percent unless given", schema: {$ref: "#/components/schemas/HeatField"}}
+        - {name: from, in: query, description: "A time, as since takes it. The job's start unless given", schema: {type: string}}
+        - {name: to, in: query, description: "The job's end, or now, unless given", schema: {type: string}}
+        - {name: limit, in: query, description: "The rows of a larger job. Up to 256 suspects are shown whatever it is", schema: {type: integer, minimum: 8, maximum: 256, default: 64}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Heat"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/jobs:
+    get:
+      operationId: findJobs
+      summary: The latest run of each job that a name can mean. 404 if there is none
+      x-role: viewer
+      parameters:
+        - {name: name, in: query, required: true, description: "A Slurm job's id, or a pod's or a group's name, which may follow its namespace, its kind or both, with slashes", schema: {type: string}}
+        - {$ref: "#/components/parameters/cluster"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Jobs"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/stragglers:
+    get:
+      operationId: listStragglers
+      summary: The GPUs that were named as a job's straggler in the last 28 days, worst first
+      x-role: viewer
+      parameters:
+        - {$ref: "#/components/parameters/cluster"}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Stragglers"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /api/v1/findings:
     get:
       operationId: listFindings
@@ -718,8 +764,9 @@ components:
     GpuRecord:
       type: object
       allOf: [{$ref: "#/components/schemas/Answer"}, {$ref: "#/components/schemas/GpuDetails"}]
-      required: [placements]
+      required: [placements, record]
       properties:
+        record: {$ref: "#/components/schemas/Offender"}
         placements: {type: array, items: {$ref: "#/components/schemas/Placement"}}
     Placement:
       type: object
@@ -845,10 +892,7 @@ components:
       type: object
       required: [cause, job, rank, world_size, stage, since, seconds, peers, signals, contrasts, estimate]
       properties:
-        cause:
-          enum: [clock-deficit, thermal-software, thermal-hardware, power-brake, hw-slowdown, power-limit,
-            applications-clock, power-cap, pcie-link, nvlink, infiniband, long-compute, host, hung, heavy-stage,
-            uneven-steps, heavy-work]
+        cause: {$ref: "#/components/schemas/Cause"}
         job: {$ref: "#/components/schemas/Text"}
         rank: {$ref: "#/components/schemas/Number"}
         world_size: {$ref: "#/components/schemas/Number"}
@@ -873,6 +917,161 @@ components:
       properties:
         slowdown_percent: {$ref: "#/components/schemas/Number"}
         gpu_hours_lost: {$ref: "#/components/schemas/Number"}
+    Cause:
+      enum: [clock-deficit, thermal-software, thermal-hardware, power-brake, hw-slowdown, power-limit,
+        applications-clock, power-cap, pcie-link, nvlink, infiniband, long-compute, host, hung, heavy-stage,
+        uneven-steps, heavy-work]
+    JobName:
+      type: object
+      required: [id, label, name, full_name, cluster, namespace, began, ended]
+      properties:
+        id: {type: integer, description: "Of one of its workloads"}
+        label: {type: string}
+        name: {type: string, description: "A job's id, a pod's name, or a group as JobSet/train"}
+        full_name: {type: string, description: "It means no other job of its cluster"}
+        cluster: {type: string}
+        namespace: {$ref: "#/components/schemas/Text"}
+        began: {$ref: "#/components/schemas/Time"}
+        ended: {$ref: "#/components/schemas/Time"}
+    Jobs:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
+      required: [jobs]
+      properties:
+        jobs: {type: array, items: {$ref: "#/components/schemas/JobName"}}
+    Job:
+      type: object
+      allOf: [{$ref: "#/components/schemas/JobName"}]
+      required: [workloads, nodes, gpu_count]
+      properties:
+        workloads: {type: integer, description: "The pods of a group, or 1"}
+        nodes: {type: string, description: "A host list"}
+        gpu_count: {type: integer, description: "Of GPUs and MIG instances, over its whole run"}
+    JobGpu:
+      type: object
+      required: [node, index, uuid, gpu_instance]
+      properties:
+        node: {type: string}
+        index: {$ref: "#/components/schemas/Number"}
+        uuid: {$ref: "#/components/schemas/Text"}
+        gpu_instance: {$ref: "#/components/schemas/Number"}
+    Speed:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
+      required: [job, simulated, status, answer, points, figures, findings]
+      properties:
+        job: {$ref: "#/components/schemas/Job"}
+        simulated: {type: boolean}
+        status: {$ref: "#/components/schemas/Status", description: "Over its whole run"}
+        answer: {type: string}
+        points: {type: array, items: {$ref: "#/components/schemas/SpeedPoint"}, description: "The most important first"}
+        figures: {$ref: "#/components/schemas/SpeedFigures"}
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}, description: "Those that the points cite"}
+    SpeedPoint:
+      type: object
+      required: [topic, level, text, advice, findings, gpus, gpu_count]
+      properties:
+        topic: {enum: [straggler, hang, imbalance, faults, throttling, idle, unused, activity, numa, coverage]}
+        level: {enum: [critical, warning, info, unknown, ok], description: "unknown was not measured, or cannot be told"}
+        text: {type: string}
+        advice: {$ref: "#/components/schemas/Text"}
+        findings: {type: array, items: {type: integer}, description: "Up to 8 ids"}
+        gpus: {type: array, items: {$ref: "#/components/schemas/JobGpu"}, description: "Up to 8 of those that it is about"}
+        gpu_count: {type: integer}
+    SpeedFigures:
+      description: Null where it was not measured
+      type: object
+      required: [watched_gpu_hours, idle_percent, utilization_percent, sm_activity_percent, unused_gpus, far_cpu_gpus, throttled_percent, slowdown_percent, gpu_hours_lost]
+      properties:
+        watched_gpu_hours: {$ref: "#/components/schemas/Number", description: "A MIG instance counts as one"}
+        idle_percent: {$ref: "#/components/schemas/Number"}
+        utilization_percent: {$ref: "#/components/schemas/Number", description: "While it worked, and its SM activity was read"}
+        sm_activity_percent: {$ref: "#/components/schemas/Number", description: "While it worked"}
+        unused_gpus: {$ref: "#/components/schemas/Number"}
+        far_cpu_gpus: {$ref: "#/components/schemas/Number"}
+        throttled_percent: {$ref: "#/components/schemas/Throttled"}
+        slowdown_percent: {$ref: "#/components/schemas/Number", description: "An estimate: the highest of its findings"}
+        gpu_hours_lost: {$ref: "#/components/schemas/Number", description: "An estimate. Of findings that overlap in time, the dearest counts"}
+    Throttled:
+      description: Percent of the job's GPU time
+      type: object
+      required: [power_cap, set_clocks, sw_thermal, hw_thermal, power_brake, hw_slowdown]
+      properties:
+        power_cap: {$ref: "#/components/schemas/Number"}
+        set_clocks: {$ref: "#/components/schemas/Number"}
+        sw_thermal: {$ref: "#/components/schemas/Number"}
+        hw_thermal: {$ref: "#/components/schemas/Number"}
+        power_brake: {$ref: "#/components/schemas/Number"}
+        hw_slowdown: {$ref: "#/components/schemas/Number"}
+    HeatField: {enum: [clock_deficit_percent, sm_clock_mhz, utilization_percent, power_watts, temperature_celsius]}
+    Heat:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
+      required: [field, simulated, from, to, step_seconds, times, gpu_count, left_out, suspects_left_out, note, rows]
+      properties:
+        field: {$ref: "#/components/schemas/HeatField"}
+        simulated: {type: boolean}
+        from: {$ref: "#/components/schemas/Time"}
+        to: {$ref: "#/components/schemas/Time"}
+        step_seconds: {type: integer}
+        times: {type: array, items: {type: integer}, description: "Unix times, evenly spaced"}
+        gpu_count: {type: integer}
+        left_out: {type: integer}
+        suspects_left_out: {type: integer}
+        note: {$ref: "#/components/schemas/Text", description: "Why the map is empty, or what stands in for the field"}
+        rows: {type: array, items: {$ref: "#/components/schemas/HeatRow"}, description: "Suspects first, then by node and index"}
+    HeatRow:
+      type: object
+      allOf: [{$ref: "#/components/schemas/JobGpu"}]
+      required: [rank, suspect, finding, shown_as, values]
+      properties:
+        rank: {$ref: "#/components/schemas/Number"}
+        suspect: {type: boolean, description: "A straggler finding names it"}
+        finding: {$ref: "#/components/schemas/Number"}
+        shown_as: {enum: [all, suspect, worst, sample], description: "all where no row is left out"}
+        values: {type: array, items: {$ref: "#/components/schemas/Number"}, description: "A deficit is the percent below the median of the busy peers of its model, and null where it was not busy"}
+    Offender:
+      description: How a GPU has done in the jobs that the caller may see. A cause on the host's side does not count
+      type: object
+      required: [days, jobs, jobs_named, jobs_named_by_timings, causes, usual_lag_percent, compared_hours, gpu_hours_lost, last_named, last_finding, active]
+      properties:
+        days: {type: integer}
+        jobs: {type: integer, description: "That it ran"}
+        jobs_named: {type: integer, description: "In which telemetry named it"}
+        jobs_named_by_timings: {type: integer, description: "In which only the job's own timings did"}
+        causes: {type: array, items: {$ref: "#/components/schemas/OffenderCause"}}
+        usual_lag_percent: {$ref: "#/components/schemas/Number", description: "Its clock below its peers', over all the time compared"}
+        compared_hours: {$ref: "#/components/schemas/Number"}
+        gpu_hours_lost: {$ref: "#/components/schemas/Number", description: "An estimate, of what telemetry found"}
+        last_named: {$ref: "#/components/schemas/Time"}
+        last_finding: {$ref: "#/components/schemas/Number"}
+        active: {type: boolean, description: "One of those findings is active"}
+    OffenderCause:
+      type: object
+      required: [cause, jobs]
+      properties:
+        cause: {$ref: "#/components/schemas/Cause"}
+        jobs: {type: integer}
+    Stragglers:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Answer"}]
+      required: [days, total, stragglers]
+      properties:
+        days: {type: integer}
+        total: {type: integer}
+        stragglers: {type: array, items: {$ref: "#/components/schemas/Straggler"}}
+    Straggler:
+      description: With the place where it was last named
+      type: object
+      allOf: [{$ref: "#/components/schemas/Offender"}]
+      required: [uuid, model, cluster, node, index, simulated]
+      properties:
+        uuid: {type: string}
+        model: {$ref: "#/components/schemas/Text"}
+        cluster: {type: string}
+        node: {type: string}
+        index: {$ref: "#/components/schemas/Number"}
+        simulated: {type: boolean}
     FindingAnswer:
       allOf: [{$ref: "#/components/schemas/Answer"}, {$ref: "#/components/schemas/Finding"}]
     FindingPage:

@@ -1,6 +1,7 @@
 #include "auth/scope.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "store/conditions.hpp"
 
@@ -52,6 +53,12 @@ void Scope::redact(const std::string& cluster, Finding& finding) const {
       finding.summary.replace(named, label(each).size(), "another project");
   }
   const bool shared = drop_others(cluster, finding.workloads);
+  // Its ranks, its size and its cost are that job's too.
+  if (finding.slowness && !finding.slowness->job.empty() && finding.workloads.empty()) {
+    const std::string job = std::exchange(finding.slowness, std::nullopt)->job;
+    if (const size_t named = finding.summary.find(job); named != std::string::npos)
+      finding.summary.replace(named, job.size(), "another project's job");
+  }
   // That rule is about a stranger's process, which its summary names after the colon.
   const bool of_stranger = finding.rule == "busy-without-job";
   if (!shared && !of_stranger && !finding.workloads.empty()) return;

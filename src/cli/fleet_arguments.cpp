@@ -48,6 +48,12 @@ CLI::App& add_client(CLI::App& parent, Arguments& arguments, const char* name, c
   return command;
 }
 
+void add_limit(CLI::App& command, Arguments& arguments, int highest) {
+  command.add_option("--limit", arguments.limit, "At most this many")
+      ->check(CLI::Range(1, highest).description(""))
+      ->type_name("N");
+}
+
 // Each filter is a parameter of the API, the name of its value, and its help.
 CLI::App& add_list(CLI::App& app, Arguments& arguments, const char* name, const char* purpose,
                    const std::string& footer, const Run& run,
@@ -64,9 +70,7 @@ CLI::App& add_list(CLI::App& app, Arguments& arguments, const char* name, const 
     };
     command.add_option_function<std::string>(std::string("--") + parameter, note, help)->type_name(kind);
   }
-  command.add_option("--limit", arguments.limit, "At most this many")
-      ->check(CLI::Range(1, 10'000'000).description(""))
-      ->type_name("N");
+  add_limit(command, arguments, 10'000'000);
   return command;
 }
 
@@ -189,6 +193,17 @@ void add_views(CLI::App& app, Arguments& arguments) {
             {"gpu", "UUID", "Only those on this GPU"},
             {"since", "TIME", "Also those that ended since, as 2d or 2026-03-01"}})
       .add_flag("--all", arguments.all, "Also ended ones");
+  CLI::App& job = add_client(app, arguments, "job", "Say why a running or finished job or pod is slow",
+                             by_status + std::string("Example: gpuvigil job 48213"), run_job);
+  add_words(job, arguments, "job", "A Slurm job's id, or a pod's or its group's name, as NAME or NAMESPACE/NAME")
+      ->required()
+      ->expected(1, 2);
+  add_cluster(job, arguments, "Its cluster, if several have such a job");
+  CLI::App& stragglers =
+      add_client(app, arguments, "stragglers", "Rank the GPUs that have slowed jobs in the last 28 days",
+                 "Example: gpuvigil stragglers --limit 10", run_stragglers);
+  add_cluster(stragglers, arguments, "Only this cluster");
+  add_limit(stragglers, arguments, 1000);
   add_findings(app, arguments);
 }
 

@@ -1,4 +1,4 @@
-// gpuvigil status, nodes, gpus, jobs and findings.
+// gpuvigil status, nodes, gpus, jobs, job, stragglers and findings.
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
@@ -113,6 +113,40 @@ int run_gpus(const FleetArguments& arguments) {
 
 int run_jobs(const FleetArguments& arguments) {
   return run_list(arguments, {"workloads", report::workloads_text, "No job or pod.", true});
+}
+
+int run_job(const FleetArguments& arguments) {
+  const auto client = HubClient::open(arguments.hub);
+  if (!client) return give_up(client.error());
+  const std::string name = join(arguments.words, "/");
+  const auto found = (*client)->call("GET", "/jobs", {{"name", name}, {"cluster", arguments.cluster}});
+  if (!found) return give_up(found.error());
+  const json::array& jobs = report::items(*found, "jobs");
+  if (jobs.size() != 1) {
+    complain(fmt::format("{} jobs are named {}. Ask for one of them:", jobs.size(), name));
+    for (const json::value& job : jobs)
+      complain(fmt::format("  gpuvigil job {} --cluster {}   ({})", report::member(job, "full_name"),
+                           report::member(job, "cluster"),
+                           report::part(job, "ended").is_null() ? "running" : "ended " + report::member(job, "ended")));
+    return exit_unknown;
+  }
+  const auto speed = (*client)->call("GET", "/workloads/" + report::member(jobs.front(), "id") + "/speed");
+  if (!speed) return give_up(speed.error());
+  return print_either(arguments, *speed, report::speed_text(*speed, wants_colour()),
+                      exit_status(report::status_in(*speed)));
+}
+
+int run_stragglers(const FleetArguments& arguments) {
+  const auto client = HubClient::open(arguments.hub);
+  if (!client) return give_up(client.error());
+  const auto unknown = unknown_nodes(**client, arguments);
+  if (!unknown) return give_up(unknown.error());
+  if (!unknown->empty()) return give_up({"the hub knows no node " + unknown->front()});
+  const auto ranking = (*client)->call(
+      "GET", "/stragglers",
+      {{"cluster", arguments.cluster}, {"limit", arguments.limit > 0 ? std::to_string(arguments.limit) : ""}});
+  if (!ranking) return give_up(ranking.error());
+  return print_either(arguments, *ranking, report::stragglers_text(*ranking, wants_colour()));
 }
 
 int run_findings(const FleetArguments& arguments) {

@@ -15,6 +15,8 @@
 
 namespace gpuvigil::hub {
 
+class Jobs;
+
 // The parts of the hub that routes work with.
 struct Parts {
   net::Loop& loop;
@@ -29,6 +31,7 @@ struct Parts {
   std::function<json::object()> describe;
   const health::Settings& rules;
   Pools& pools;
+  const Jobs& jobs;
 };
 
 // Either a token or a node.

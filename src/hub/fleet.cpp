@@ -103,6 +103,7 @@ void Fleet::forget(const NodePtr& node) {
   if (std::exchange(node->forgotten, true)) return;
   hooks_.node_changed(*node);
   for (const GpuEntry& gpu : std::exchange(node->gpus, {})) claims_.remove(*node, gpu.id.uuid);
+  follower_->follow(*node, {});
   by_credential_.erase(node->credential);
   by_id_.erase(node->id);
   nodes_.erase({node->cluster, node->name});
@@ -116,10 +117,11 @@ void Fleet::set_snapshot(Node& node, store::Snapshot snapshot, Observation obser
   node.driver = observed.driver;
   node.driver_problem = observed.driver_problem.has_value();
   node.sees_allocations = !observed.scheduler.empty();
-  if (reshaped || node.gpus.size() != observed.gpus.size()) reshape(node, std::move(observed), uptime);
+  if (reshaped || node.gpus.size() != observed.gpus.size()) reshape(node, observed, uptime);
+  follower_->follow(node, observed);
 }
 
-void Fleet::reshape(Node& node, Observation observed, double uptime) {
+void Fleet::reshape(Node& node, Observation& observed, double uptime) {
   if (node.scheduled) scheduler::attribute(*node.scheduled, observed);
   engine::Summariser one_sample;
   one_sample.add(observed);
@@ -147,8 +149,7 @@ void Fleet::reshape(Node& node, Observation observed, double uptime) {
   index_for_searches(node);
 }
 
-void Fleet::set_scheduled(Node& node, std::shared_ptr<const scheduler::NodeView> view, double /*uptime*/,
-                          double unix_time) {
+void Fleet::set_scheduled(Node& node, std::shared_ptr<const scheduler::NodeView> view, double unix_time) {
   node.scheduled = std::move(view);
   Observation observed = wire::unpack_snapshot(node.snapshot.packed).value_or(Observation());
   if (node.scheduled) scheduler::attribute(*node.scheduled, observed);
@@ -159,6 +160,7 @@ void Fleet::set_scheduled(Node& node, std::shared_ptr<const scheduler::NodeView>
     node.changed = node.changed.value_or(unix_time);
   }
   index_for_searches(node);
+  follower_->follow(node, observed);
   judge(node, true);
 }
 
@@ -187,7 +189,9 @@ void Fleet::add_summary(Node& node, double unix_time, const NodeSummary& summary
     }
   }
   const double seconds = unix_time - std::exchange(node.summarised, unix_time);
-  if (fresh && seconds > 0 && seconds <= longest_period) count_gpu_time(node, seconds);
+  if (!fresh || seconds <= 0 || seconds > longest_period) return;
+  count_gpu_time(node, seconds);
+  follower_->take(node, unix_time, seconds, summary);
 }
 
 // Workloads that share a slot share its time. Where it could not be read, it was held and not idle.
@@ -227,6 +231,7 @@ std::map<Node*, std::vector<Finding>> Fleet::settle_claims(double unix_time) {
   for (const auto& [node, uuid] : disputes.moved) {
     node->gpus.erase(node->gpus.begin() + (node->find(uuid) - node->gpus.data()));
     claims_.remove(*node, uuid);
+    follower_->follow(*node, {});
     // Should it come back, it is asked what it has.
     node->snapshot.shape = 0;
     node->changed = node->last_seen.value_or(unix_time);

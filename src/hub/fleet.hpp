@@ -21,6 +21,18 @@ class Fleet {
     std::function<void(const Node&)> node_changed;
   };
 
+  // Follows what runs on the nodes.
+  class Follower {
+   public:
+    virtual ~Follower() = default;
+
+    // Its GPUs or their holders may have changed. `observed` is its snapshot, or empty where that has not.
+    virtual void follow(const Node& node, const Observation& observed) = 0;
+
+    // A fresh summary of the `seconds` that end at `unix_time`.
+    virtual void take(const Node& node, double unix_time, double seconds, const NodeSummary& summary) = 0;
+  };
+
   // By cluster and name, with gpu-2 before gpu-10.
   using Key = std::pair<std::string, std::string>;
   struct Order {
@@ -38,6 +50,9 @@ class Fleet {
   ~Fleet() {
     for (const auto& [key, node] : nodes_) node->gpus.clear();
   }
+
+  // Before any node is added.
+  void set_follower(Follower& follower) { follower_ = &follower; }
 
   // As the database has them. No hook runs.
   void load(std::vector<std::pair<store::NodeRecord, store::Snapshot>> nodes,
@@ -59,7 +74,7 @@ class Fleet {
   void set_snapshot(Node& node, store::Snapshot snapshot, Observation observed, double uptime);
 
   // Null when its scheduler no longer lists it. Its GPUs' workloads follow.
-  void set_scheduled(Node& node, std::shared_ptr<const scheduler::NodeView> view, double uptime, double unix_time);
+  void set_scheduled(Node& node, std::shared_ptr<const scheduler::NodeView> view, double unix_time);
 
   // It has one for each of the node's GPUs. Only a `fresh` one gives their present readings.
   void add_summary(Node& node, double unix_time, const NodeSummary& summary, bool fresh);
@@ -77,7 +92,7 @@ class Fleet {
   std::map<Node*, std::vector<Finding>> settle_claims(double unix_time);
 
  private:
-  void reshape(Node& node, Observation observed, double uptime);
+  void reshape(Node& node, Observation& observed, double uptime);
   void count_gpu_time(const Node& node, double seconds);
 
   telemetry::Archive& archive_;
@@ -85,6 +100,7 @@ class Fleet {
   std::map<store::WorkloadName, store::GpuTime> gpu_time_;
   Claims claims_;
   Hooks hooks_;
+  Follower* follower_ = nullptr;
   Nodes nodes_;
   std::unordered_map<int64_t, NodePtr> by_id_;
   std::unordered_map<std::string, NodePtr> by_credential_;

@@ -11,8 +11,6 @@ using auth::Role;
 
 constexpr double reports_per_second = 40;
 
-auto refuse(unsigned status, std::string message) { return std::unexpected(Refusal{status, std::move(message)}); }
-
 // Empty if the caller may.
 std::string why_not(const Caller& caller, Audience audience) {
   if (audience == Audience::node) return caller.node ? "" : "a report needs a node's own credential, and no token";

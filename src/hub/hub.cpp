@@ -8,6 +8,7 @@
 
 #include "host/machine.hpp"
 #include "hub/api.hpp"
+#include "hub/jobs.hpp"
 #include "hub/notifier.hpp"
 #include "hub/schedulers.hpp"
 #include "hub/scraper.hpp"
@@ -54,7 +55,7 @@ class RunningHub final : public Hub {
                               lower(listener.error().message)));
     name_urls(listener->address, *tls != nullptr);
     if (auto loaded = load(); !loaded) return loaded;
-    intake_.emplace(*fleet_, *ledger_, clock_, config_.hub);
+    intake_.emplace(*fleet_, *ledger_, clock_, config_.hub, config_.health);
     upkeep_.emplace(*fleet_, *ledger_, clock_, config_.hub);
     scraper_.emplace(loop_, *fleet_, *ledger_, *intake_, clock_, config_.hub);
     if (auto configured = scraper_->configure(config_.hub.scrape, config_.health); !configured) return configured;
@@ -63,7 +64,7 @@ class RunningHub final : public Hub {
       return configured;
     parts_.emplace(
         loop_, clock_, config_.hub, *fleet_, *ledger_, *intake_, events_, *archive_, [this] { return problems(); },
-        [this] { return describe(); }, config_.health, *pools_);
+        [this] { return describe(); }, config_.health, *pools_, *jobs_);
     gate_.emplace(*parts_);
     net::HttpServer::Service service = make_service(*parts_, *gate_);
     service.tls = *tls;
@@ -89,12 +90,14 @@ class RunningHub final : public Hub {
 
   void serve() override {
     {
+      const auto judging = loop_.every(Jobs::tend_seconds, [this] { jobs_->tend(); });
       const auto often = loop_.every(0.25, [this] { tend_often(); });
       const auto each_second = loop_.every(1, [this] { tend_each_second(); });
       loop_.run();
     }
     server_.reset();
     upkeep_->finish();
+    jobs_->finish();
     bool flushed = false;
     archive_->flush([&flushed] { flushed = true; });
     const auto patience = loop_.after(parting_seconds, [this] { loop_.stop(); });
@@ -148,10 +151,12 @@ class RunningHub final : public Hub {
                                   pools_->touch();
                                   events_.publish(node);
                                 }});
+    jobs_.emplace(*fleet_, *ledger_, clock_, config_.hub, config_.health);
     Result<void> routed;
     store::Database& database = ledger_->direct();
     const auto loaded = database.attempt([&] {
       fleet_->load(store::load_nodes(database), store::open_findings(database), clock_.uptime(), clock_.unix_time());
+      jobs_->resume();
       pools_.emplace(*fleet_, *ledger_, clock_, store::load_definitions(database), [this] { events_.publish_pools(); });
       pools_->configure(config_.hub);
       notifier_.emplace(loop_, *ledger_, clock_, config_.hub.public_url, Notifier::load_told(database), options_.say);
@@ -284,6 +289,7 @@ class RunningHub final : public Hub {
   std::unique_ptr<Ledger> ledger_;
   Events events_;
   std::optional<Fleet> fleet_;
+  std::optional<Jobs> jobs_;
   std::optional<Pools> pools_;
   std::optional<Notifier> notifier_;
   std::optional<Intake> intake_;

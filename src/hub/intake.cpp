@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "hub/superseded.hpp"
 #include "store/audit.hpp"
 #include "store/workloads.hpp"
 #include "wire/uplink.hpp"
@@ -12,8 +13,6 @@ namespace gpuvigil::hub {
 namespace {
 
 using Changed = std::vector<store::StoredFinding>;
-
-auto refuse(unsigned status, std::string message) { return std::unexpected(Refusal{status, std::move(message)}); }
 
 bool has_more_open(const Node& node, const std::vector<Opening>& open) {
   return std::ranges::any_of(node.open, [&](const auto& entry) {
@@ -139,6 +138,7 @@ void Intake::take(const NodePtr& node, HubReport report, std::function<void(Gran
   ++reports_;
   const bool tell = reshaped || !node->live();
   take_state(*node, report, std::move(observed));
+  drop_superseded(*node, report, 2 * (rules_.clear_seconds + settings_.report_seconds));
   const bool sweeps = report.caught_up && report.settled;
   if (report.findings.empty() && !(sweeps && has_more_open(*node, report.open)))
     return done(conclude(*node, report, tell));

@@ -18,13 +18,18 @@ struct Refusal {
 template <typename T>
 using Granted = std::expected<T, Refusal>;
 
+inline auto refuse(unsigned status, std::string message) {
+  return std::unexpected(Refusal{status, std::move(message)});
+}
+
 inline constexpr unsigned cannot_store = 507;
 
 // How nodes come, report and go, whether they have an agent or are scraped. A handler may run before the call returns.
 class Intake {
  public:
-  Intake(Fleet& fleet, Ledger& ledger, const os::Clock& clock, const config::HubSettings& settings)
-      : fleet_(fleet), ledger_(ledger), clock_(clock), settings_(settings) {}
+  Intake(Fleet& fleet, Ledger& ledger, const os::Clock& clock, const config::HubSettings& settings,
+         const health::Settings& rules)
+      : fleet_(fleet), ledger_(ledger), clock_(clock), settings_(settings), rules_(rules) {}
 
   // `who` is for the audit trail.
   void enrol(store::NodeRecord record, const std::string& who, std::function<void(Granted<NodePtr>)> done);
@@ -45,6 +50,7 @@ class Intake {
   Ledger& ledger_;
   const os::Clock& clock_;
   const config::HubSettings& settings_;
+  const health::Settings& rules_;
   uint64_t reports_ = 0;
 };
 

@@ -46,6 +46,13 @@ struct GpuEntry : store::Occupant {
   mutable Seat seat;  // Unless it is under MIG.
 };
 
+// A finding that is open on a node, and that the hub leaves out since a job's says more.
+struct Superseded {
+  Opening opening;
+  GpuId gpu;
+  double last_covered = 0;
+};
+
 // In the field's unit. None for a field that the summary lacks, or that no summary has.
 std::optional<double> median_of(const GpuSummary& summary, Field field);
 
@@ -70,6 +77,7 @@ struct Node : store::NodeRecord {
   size_t mig_instances = 0;
   std::vector<GpuEntry> gpus;
   std::map<int64_t, store::StoredFinding> open;
+  std::vector<Superseded> superseded;
 
   Contact contact = Contact::awaited;
   double heard = 0;

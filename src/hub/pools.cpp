@@ -18,8 +18,6 @@ constexpr size_t most_definitions = 2000;
 constexpr size_t large_fleet = 1000;
 constexpr double large_fleet_seconds = 5;
 
-auto refuse(unsigned status, std::string message) { return std::unexpected(Refusal{status, std::move(message)}); }
-
 auto refuse_configured(std::string_view kind, const std::string& name) {
   return refuse(409, fmt::format("the {} {} is from the hub's configuration. Change it there", kind, name));
 }

@@ -14,6 +14,14 @@ struct Desk {
   Checker& checker;
 };
 
+// The next step of history that the roll-ups divide evenly.
+inline int64_t step_for(int64_t seconds) {
+  for (const int64_t step : {10, 30, 60, 300, 900, 1800}) {
+    if (step >= seconds) return step;
+  }
+  return (seconds + 3599) / 3600 * 3600;
+}
+
 }  // namespace gpuvigil::hub
 
 // A function for each route. api.cpp says who may call it.
@@ -29,6 +37,11 @@ void events(const Call& call);
 
 void workloads(const Call& call);
 void workload(const Call& call);
+
+void jobs(const Call& call);
+void speed(const Call& call);
+void heat(const Call& call);
+void stragglers(const Call& call);
 
 void findings(const Call& call);
 void finding(const Call& call);

@@ -163,7 +163,8 @@ void routes::gpus(const Call& call) {
 }
 
 void routes::gpu(const Call& call) {
-  const auto show = [](const Call& asked, const std::optional<store::GpuRecord>& record) {
+  const auto show = [](const Call& asked, const std::pair<std::optional<store::GpuRecord>, store::Offender>& found) {
+    const auto& record = found.first;
     asked.hub.pools.division();
     const std::string& uuid = asked.arguments.front();
     Node* node = asked.hub.fleet.holder(uuid);
@@ -182,10 +183,15 @@ void routes::gpu(const Call& call) {
     }
     result["placements"] =
         record && asked.scope().whole() ? report::array_of(record->placements, placement_json) : json::array();
+    result["record"] = offender_json(found.second);
     asked.answer(std::move(result));
   };
   call.answer_from(
-      [uuid = call.arguments.front()](store::Database& database) { return store::find_gpu(database, uuid); }, show);
+      [uuid = call.arguments.front(), owners = call.scope().owners(),
+       now = call.hub.clock.unix_time()](store::Database& database) {
+        return std::pair(store::find_gpu(database, uuid), store::record_of(database, uuid, owners, now));
+      },
+      show);
 }
 
 void routes::events(const Call& call) {

@@ -18,14 +18,6 @@ std::vector<std::string_view> field_names() {
   return names;
 }
 
-// Steps that the roll-ups divide evenly.
-int64_t step_for(int64_t seconds) {
-  for (const int64_t step : {10, 30, 60, 300, 900, 1800}) {
-    if (step >= seconds) return step;
-  }
-  return (seconds + 3599) / 3600 * 3600;
-}
-
 telemetry::Query query_of(const Call& call) {
   const std::string uuid = call.uuid();
   if (uuid.empty()) throw Refusal{400, "gpu must be a UUID, as the list of GPUs gives it"};

@@ -77,7 +77,7 @@ void Schedulers::follow(Node& node, double now) {
     view = listed;
     sight.as_of = reader.feed->as_of().value_or(0);
   }
-  if (view != node.scheduled && (view || !sight.awaited)) fleet_.set_scheduled(node, view, now, clock_.unix_time());
+  if (view != node.scheduled && (view || !sight.awaited)) fleet_.set_scheduled(node, view, clock_.unix_time());
   if (node.scheduled || !node.scheduler_findings.empty()) {
     judges_[node.id].judge(node, sight, settings_);
   } else {

@@ -94,17 +94,22 @@ Result<std::string> ScrapedNode::take(std::string_view text, const std::string& 
   keep_earlier_xids(*node);
   const engine::Changes changes = engine::step(history_, *node, settings);
   outbox_.note(*node, history_, changes);
-  if (!changes.opened.empty() || !changes.closed.empty() ||
-      known != xids_.events.size() + history_.memory.roster.size()) {
-    to_save = wire::begin_stored();
-    wire::append_history(to_save, history_);
-    wire::append_logbook(to_save, xids_);
-    wire::append_end(to_save);
-  }
+  has_news |= !changes.opened.empty() || !changes.closed.empty() ||
+              known != xids_.events.size() + history_.memory.roster.size();
+  for (Gpu& gpu : node->gpus) gpu.sampled = unix_time;
   summariser_.add(*node);
-  outbox_.add_summary(summariser_.take(), uptime);
+  pace_.add(*node);
+  outbox_.add_summary(summariser_.take(), uptime, pace_.take());
   report = outbox_.compose(*node, history_, uptime, unix_time);
   return node->name;
+}
+
+std::string ScrapedNode::memory() const {
+  std::string stored = wire::begin_stored();
+  wire::append_history(stored, history_);
+  wire::append_logbook(stored, xids_);
+  wire::append_end(stored);
+  return stored;
 }
 
 }  // namespace gpuvigil::hub

@@ -6,6 +6,7 @@
 #include "engine/summariser.hpp"
 #include "model/error.hpp"
 #include "scheduler/view.hpp"
+#include "stragglers/pace_gatherer.hpp"
 #include "uplink/outbox.hpp"
 
 namespace gpuvigil::hub {
@@ -13,7 +14,7 @@ namespace gpuvigil::hub {
 // Does for one exporter what an agent does on its node: runs the rules on each scrape, and makes reports.
 class ScrapedNode {
  public:
-  // `saved` is the last `to_save` of an earlier run, or empty.
+  // `saved` is the last memory() of an earlier run, or empty.
   ScrapedNode(const health::Settings& settings, std::string_view saved);
 
   // Gives the host that the scrape names, which may be none. `source` is what evidence cites. `view` may be null.
@@ -25,8 +26,11 @@ class ScrapedNode {
 
   void acknowledge(const HubReply& reply) { outbox_.acknowledge(reply); }
 
-  // All that it remembers, if the last scrape changed what must outlast the hub. Otherwise empty.
-  std::string to_save;
+  // A scrape has changed what must outlast the hub. The caller resets it.
+  bool has_news = false;
+
+  // All that it remembers.
+  std::string memory() const;
 
  private:
   void keep_earlier_xids(Observation& node);
@@ -34,6 +38,7 @@ class ScrapedNode {
   History history_;
   Logbook xids_;
   engine::Summariser summariser_;
+  stragglers::PaceGatherer pace_;
   uplink::Outbox outbox_;
 };
 

@@ -22,8 +22,8 @@ struct Scraper::Target {
   std::shared_ptr<ScrapedNode> judged;  // The worker has it while the target is busy.
   double due = 0;
   std::string name;
-  std::string unsaved;
   bool busy = false;
+  bool save_failed = false;
 };
 
 Scraper::Scraper(net::Loop& loop, Fleet& fleet, Ledger& ledger, Intake& intake, const os::Clock& clock,
@@ -132,16 +132,13 @@ void Scraper::judge(const TargetPtr& target, std::string text) {
 
 // After a failure it goes with the next scrape.
 void Scraper::save_memory(const TargetPtr& target, int64_t node_id) {
-  if (!target->judged->to_save.empty()) target->unsaved = std::exchange(target->judged->to_save, {});
-  if (target->unsaved.empty()) return;
+  if (!std::exchange(target->judged->has_news, false) && !target->save_failed) return;
   ledger_.write(
-      [node_id, memory = target->unsaved](store::Database& database) {
+      [node_id, memory = target->judged->memory()](store::Database& database) {
         store::save_memory(database, node_id, memory);
-        return memory;
+        return true;
       },
-      [target](const Result<std::string>& saved) {
-        if (saved == target->unsaved) target->unsaved = std::string();
-      });
+      [target](const Result<bool>& saved) { target->save_failed = !saved; });
 }
 
 // The first that no other target has: its label, the host that it names, and its address.

@@ -15,11 +15,13 @@ constexpr double last_seen_seconds = 300;
 constexpr double prune_seconds = 60;
 constexpr double day = 86400;
 
+bool is_own(const Finding& finding) { return !finding.life && !store::is_of_job(finding); }
+
 bool has_just(const Node& node, const std::vector<Finding>& wanted) {
   size_t matching = 0;
   for (const auto& entry : node.open) {
     const Finding& open = entry.second.finding;
-    if (open.life) continue;
+    if (!is_own(open)) continue;
     if (std::ranges::none_of(wanted, [&](const Finding& each) { return same_key(each, open); })) return false;
     ++matching;
   }
@@ -86,7 +88,7 @@ void Upkeep::raise_own_findings() {
       const auto is_raised = [](const auto& entry) {
         return !entry.second.finding.life && entry.second.finding.blinds;
       };
-      const auto own = [](const auto& entry) { return !entry.second.finding.life; };
+      const auto own = [](const auto& entry) { return is_own(entry.second.finding); };
       if (std::ranges::any_of(node->open, is_raised) && std::ranges::count_if(node->open, own) == 1) continue;
       findings.push_back(health::node_silent(node->last_seen, !node->target.empty(), node->problem));
     }

@@ -282,6 +282,25 @@ json::object workload_json(const store::StoredWorkload& stored, const Fleet& fle
   return result;
 }
 
+json::object offender_json(const store::Offender& offender) {
+  const auto cause_json = [](const auto& each) {
+    return json::object{{"cause", name(each.first)}, {"jobs", each.second}};
+  };
+  const auto& last = offender.last;
+  const double compared = offender.past[store::Measure::compared].value_or(0);
+  return {{"days", store::record_days},
+          {"jobs", offender.jobs},
+          {"jobs_named", offender.jobs_named},
+          {"jobs_named_by_timings", offender.jobs_named_by_timings},
+          {"causes", report::array_of(offender.causes, cause_json)},
+          {"usual_lag_percent", number(offender.past.percent(store::Measure::lag, store::Measure::compared))},
+          {"compared_hours", number(compared / 3600)},
+          {"gpu_hours_lost", number(offender.gpu_hours_lost)},
+          {"last_named", time_json(last ? std::optional(last->opened) : std::nullopt)},
+          {"last_finding", last ? json::value(last->id) : json::value()},
+          {"active", offender.active}};
+}
+
 json::object node_details_json(const Node& node, const auth::Scope& scope, double now) {
   const Observation observed = wire::unpack_snapshot(node.snapshot.packed).value_or(Observation());
   json::array gpus;

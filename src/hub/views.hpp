@@ -3,6 +3,7 @@
 #include "auth/scope.hpp"
 #include "hub/fleet.hpp"
 #include "report/json_values.hpp"
+#include "store/offenders.hpp"
 #include "store/workloads.hpp"
 
 // The API's objects, as far as a scope may see them. docs/openapi.yaml describes each.
@@ -25,6 +26,8 @@ json::object gpu_json(const Node& node, const GpuEntry& gpu, const auth::Scope& 
 json::object finding_json(const store::StoredFinding& stored, const auth::Scope& scope, double now);
 json::object workload_json(const store::StoredWorkload& stored, const Fleet& fleet, const auth::Projects& projects,
                            const auth::Scope& scope);
+
+json::object offender_json(const store::Offender& offender);
 
 // These unpack the snapshot, for every reading.
 json::object node_details_json(const Node& node, const auth::Scope& scope, double now);

@@ -20,6 +20,11 @@ const json::array& items(const json::value& object, std::string_view name) {
   return found.is_array() ? found.get_array() : none;
 }
 
+std::optional<double> figure(const json::value& object, std::string_view name) {
+  const json::value& value = part(object, name);
+  return value.is_number() ? std::optional(value.to_number<double>()) : std::nullopt;
+}
+
 bool is_true(const json::value& object, std::string_view name) { return part(object, name) == json::value(true); }
 
 std::string member(const json::value& object, std::string_view name) {

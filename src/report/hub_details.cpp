@@ -99,6 +99,7 @@ std::string gpu_text(const json::value& gpu, const json::value& history, const j
                       {time_cell(each, "began")},
                       {time_cell(each, "ended")}});
   if (places.size() > 1) page.table(places);
+  write_record(page, part(gpu, "record"));
   std::vector<Row> trends{{{"Reading"}, {"Lowest"}, {"Highest"}, {"Its last hour, by the minute's median"}}};
   if (const json::value& fields = part(history, "fields"); fields.is_object()) {
     for (const auto& field : fields.get_object()) trends.push_back(trend_of(field.key(), field.value(), history));

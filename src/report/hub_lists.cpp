@@ -11,18 +11,6 @@ namespace {
 
 using Style = Page::Style;
 
-// A first column marks the simulated rows among real ones. `row_of` gives the others.
-template <typename RowOf>
-void write_table(Page& page, const json::array& objects, Row heading, RowOf row_of) {
-  const bool mixed = std::ranges::any_of(objects, [](const json::value& each) { return !is_true(each, "simulated"); });
-  std::vector<Row> rows{std::move(heading)};
-  for (const json::value& each : objects) {
-    rows.push_back(row_of(each));
-    if (mixed && is_true(each, "simulated")) rows.back().front().text += '*';
-  }
-  page.table(rows);
-}
-
 template <typename RowOf>
 std::string table_text(const json::array& objects, bool colour, Row heading, RowOf row_of) {
   Page page(colour);

@@ -20,6 +20,9 @@ std::string workloads_text(const json::array& workloads, bool colour);
 std::string findings_text(const json::array& findings, bool colour);
 std::string finding_text(const json::value& finding, bool colour);
 
+std::string speed_text(const json::value& speed, bool colour);
+std::string stragglers_text(const json::value& ranking, bool colour);
+
 // One GPU, with its history and all of its findings.
 std::string gpu_text(const json::value& gpu, const json::value& history, const json::array& findings, bool colour);
 

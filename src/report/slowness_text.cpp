@@ -8,11 +8,6 @@
 namespace gpuvigil::report {
 namespace {
 
-std::optional<double> figure(const json::value& object, std::string_view name) {
-  const json::value& value = part(object, name);
-  return value.is_number() ? std::optional(value.to_number<double>()) : std::nullopt;
-}
-
 void write_place(Page& page, const json::value& slowness) {
   std::vector<std::string> labels;
   if (const std::string job = member(slowness, "job"); !job.empty()) labels.push_back(job);

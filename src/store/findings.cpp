@@ -166,7 +166,7 @@ std::vector<StoredFinding> set_own_findings(Database& database, int64_t node_id,
   const auto blank = blank_for(database, node_id);
   if (!blank) return changed;
   std::vector<StoredFinding> open = open_on(database, node_id);
-  std::erase_if(open, [](const StoredFinding& each) { return each.finding.life.has_value(); });
+  std::erase_if(open, [](const StoredFinding& each) { return each.finding.life || is_of_job(each.finding); });
   for (const Finding& finding : findings) {
     if (std::erase_if(open, [&](const StoredFinding& each) { return same_key(each.finding, finding); }) > 0) continue;
     StoredFinding fresh = *blank;
@@ -176,6 +176,18 @@ std::vector<StoredFinding> set_own_findings(Database& database, int64_t node_id,
   }
   for (StoredFinding& over : open) close(database, std::move(over), "its cause is gone", now, changed);
   return changed;
+}
+
+std::optional<StoredFinding> put_job_finding(Database& database, int64_t node_id, int64_t id, const Finding& finding,
+                                             const std::string& closed_because, double now) {
+  auto stored = id == 0 ? blank_for(database, node_id) : find_finding(database, id);
+  if (!stored || stored->closed) return std::nullopt;
+  if (id == 0) stored->opened = now;
+  revise(*stored, finding);
+  std::vector<StoredFinding> changed;
+  closed_because.empty() ? put(database, std::move(*stored), changed)
+                         : close(database, std::move(*stored), closed_because, now, changed);
+  return std::move(changed.front());
 }
 
 std::vector<StoredFinding> close_findings(Database& database, int64_t node_id, const std::string& reason, double now) {
@@ -195,6 +207,10 @@ std::vector<StoredFinding> list_findings(Database& database, const FindingFilter
   where.add_text("f.gpu = ?", common.gpu);
   where.add_text("f.rule = ?", filter.rule);
   where.add_text("f.id IN (SELECT finding FROM hurt WHERE name = ?)", common.job);
+  if (!filter.hurt.empty())
+    where.add("f.id IN (SELECT finding FROM hurt WHERE name IN (SELECT value FROM json_each(?)))",
+              {Conditions::list(filter.hurt)});
+  if (filter.until) where.add("f.opened <= ?", {filter.until});
   if (!common.nodes.empty())
     where.add("f.node IN (SELECT id FROM nodes WHERE name IN (SELECT value FROM json_each(?)))",
               {Conditions::list(common.nodes)});

@@ -38,6 +38,9 @@ struct StoredFinding {
   bool silenced_at(double now) const { return silenced && silenced->time > now; }
 };
 
+// The hub's own, about a job's speed. It belongs to that job, so two on one node may have the same key.
+inline bool is_of_job(const Finding& finding) { return !finding.life && finding.slowness; }
+
 // One node's news of its findings.
 struct Tidings {
   int64_t node_id = 0;
@@ -52,9 +55,15 @@ struct Tidings {
 // agent opens anew, having lost it in a crash, carries on the old.
 std::vector<StoredFinding> take_findings(Database& database, const Tidings& tidings);
 
-// Makes these the hub's own open findings about the node, and closes the others. Gives those that changed.
+// Makes these the hub's own open findings about the node, and closes the others but for those of jobs. Gives those that
+// changed.
 std::vector<StoredFinding> set_own_findings(Database& database, int64_t node_id, const std::vector<Finding>& findings,
                                             double now);
+
+// Opens a job's finding if `id` is 0, and else revises that one. With a reason it closes it too. None if the node is
+// forgotten.
+std::optional<StoredFinding> put_job_finding(Database& database, int64_t node_id, int64_t id, const Finding& finding,
+                                             const std::string& closed_because, double now);
 
 // Gives them.
 std::vector<StoredFinding> close_findings(Database& database, int64_t node_id, const std::string& reason, double now);
@@ -66,6 +75,8 @@ struct FindingFilter {
   std::vector<int> severities;
   std::string rule;
   std::vector<int64_t> shown_anyway;  // Whoever they hurt.
+  std::vector<std::string> hurt;      // Names of workloads, of which it must have hurt one.
+  std::optional<double> until;        // It had opened by then.
 };
 
 // Newest first.

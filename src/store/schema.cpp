@@ -9,7 +9,7 @@
 namespace gpuvigil::store {
 namespace {
 
-constexpr std::array<std::string_view, 3> migrations{R"sql(
+constexpr std::array<std::string_view, 4> migrations{R"sql(
 CREATE TABLE tokens (
   id INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL, name TEXT NOT NULL,
   cluster TEXT NOT NULL, projects TEXT NOT NULL, created REAL NOT NULL, expires REAL, revoked REAL);
@@ -85,6 +85,21 @@ CREATE TABLE definitions (
 ALTER TABLE workloads ADD controller TEXT NOT NULL DEFAULT '';
 ALTER TABLE workloads ADD gpu_seconds REAL NOT NULL DEFAULT 0;
 ALTER TABLE workloads ADD idle_seconds REAL NOT NULL DEFAULT 0
+)sql",
+                                                     R"sql(
+ALTER TABLE workloads ADD job_group TEXT NOT NULL DEFAULT '';
+ALTER TABLE workloads ADD cannot_tell TEXT NOT NULL DEFAULT '';
+CREATE INDEX workloads_by_group ON workloads (substr(job_group, instr(job_group, '/') + 1)) WHERE job_group != '';
+
+-- The node, the GPU and the instance are as in holdings. The columns from `watched` on are the measures, in order.
+CREATE TABLE stints (
+  workload INTEGER NOT NULL REFERENCES workloads ON DELETE CASCADE, node INTEGER NOT NULL, gpu INTEGER NOT NULL,
+  instance INTEGER NOT NULL, began REAL NOT NULL, gpu_index INTEGER, rank INTEGER, far_cpus TEXT,
+  shared INTEGER NOT NULL, judged INTEGER NOT NULL, watched REAL, idle REAL, worked REAL, profiled REAL,
+  utilization REAL, activity REAL, power_cap REAL, set_clocks REAL, sw_thermal REAL, hw_thermal REAL, power_brake REAL,
+  hw_slowdown REAL, compared REAL, lag REAL, free REAL, free_megacycles REAL,
+  PRIMARY KEY (workload, node, gpu, instance, began)) WITHOUT ROWID;
+CREATE INDEX stints_by_gpu ON stints (gpu)
 )sql"};
 
 // "GVhb".

@@ -9,6 +9,9 @@
 
 namespace gpuvigil::store {
 
+// An agent that restarts lists no workload for a moment.
+inline constexpr double same_workload_seconds = 120;
+
 // Makes these the node's GPUs and their holders. A workload ends with its last holding. Holdings that are gone end
 // at `held_until`, which is earlier where the node was not heard in between.
 void set_occupants(Database& database, const NodeRecord& node, const std::vector<Occupant>& gpus, double now,
@@ -28,6 +31,9 @@ struct WorkloadName {
   auto operator<=>(const WorkloadName&) const = default;
 };
 
+// The id of the latest of that name that had begun by then, or 0.
+int64_t workload_at(Database& database, const WorkloadName& name, double time);
+
 // To the latest workload of that name.
 void add_gpu_time(Database& database, const WorkloadName& name, GpuTime time);
 
@@ -39,6 +45,7 @@ struct StoredWorkload {
   double began = 0;
   std::optional<double> ended;
   GpuTime time;
+  std::string cannot_tell;  // Why a straggler of its job could have been missed, a line for each reason.
   std::vector<std::pair<int64_t, std::string>> nodes;  // Ids and names. While it runs, those that it holds now.
   int64_t gpus = 0;
 };
@@ -48,7 +55,11 @@ struct WorkloadFilter {
   std::string user;
   std::string account;
   std::string name_space;
+  std::string group_name;  // Without its kind.
 };
+
+// Narrows the workloads `w` to those of these owners, if any are given.
+void add_owners(Conditions& where, const std::optional<std::set<std::string>>& owners);
 
 // Newest first.
 std::vector<StoredWorkload> list_workloads(Database& database, const WorkloadFilter& filter);
@@ -60,6 +71,7 @@ struct Holding {
   std::optional<double> gpu_instance;
   double began = 0;
   std::optional<double> ended;
+  std::string model;
 };
 
 std::vector<Holding> holdings_of(Database& database, int64_t workload);

@@ -13,8 +13,9 @@ import yaml
 from fleet import unix_time
 from loopback import Receiver, route
 from machine import ROOT
-from protocol import PATIENT, SUMMARY_FIELDS, Case, Node, job, pb, pod, process, request
+from protocol import SUMMARY_FIELDS, Node, job, pb, pod, process, request
 from stand_in_schedulers import Slurm
+from training import BUSY, HOT, QUICK, Training
 
 TEXT = (ROOT / "docs/openapi.yaml").read_text()
 DOCUMENT = yaml.safe_load(TEXT)
@@ -63,7 +64,7 @@ def filled_members(value, schema):
             yield from filled_members(content, inner)
 
 
-class OpenApi(Case):
+class OpenApi(Training):
     def setUp(self):
         self.filled = set()
         self.done = set()
@@ -117,16 +118,18 @@ class OpenApi(Case):
     def test_the_choices_and_bounds_of_parameters_are_the_hubs(self):
         self.start()
         self.hub.call("PUT", "/pools/all", {"select": [{}]})
+        self.trainer("gpu-01", job("7"))
+        workload = self.workload("7").rpartition("/")[2]
         tried = set()
         for name, (_, path, operation) in OPERATIONS.items():
             for each in parameters(operation, "query"):
-                schema = each["schema"]
+                schema = resolved(each["schema"])
                 good, bad = (schema["enum"], ["other"]) if "enum" in schema else ([], [])
                 if "minimum" in schema:
                     good, bad = [schema["minimum"], schema["maximum"]], [schema["minimum"] - 1, schema["maximum"] + 1]
                 for value in good + bad:
-                    self.call(name, *["all"] * path.count("{"), status=200 if value in good else 400,
-                              **{each["name"]: value})
+                    self.call(name, *[workload if "{id}" in path else "all"] * path.count("{"),
+                              status=200 if value in good else 400, **{each["name"]: value})
                     tried.add(each["name"])
         self.assertEqual(tried, {"state", "limit", "field"})
 
@@ -152,7 +155,7 @@ class OpenApi(Case):
         slurm = Slurm(Path(self.enterContext(tempfile.TemporaryDirectory())) / "bin")
         slurm.node("bare", "gpu:1", StateComplete="idle+drain", Reason="a fan", Features="ib")
         routes = (route(f"gives-{status}", self.enterContext(Receiver(status=status))) for status in (200, 500))
-        self.start(PATIENT + f"""
+        self.start(QUICK + f"""
             [projects.physics]
             accounts = "physics"
             [[slurm]]
@@ -182,6 +185,21 @@ class OpenApi(Case):
             self.call("listPoolSlots", "sims", token=token, free="true", sort="-power_watts")
             self.call("getProject", "physics", token=token)
 
+    def call_jobs(self):
+        """Of a group that had a straggler and has ended, and of the rich node's MIG pod."""
+        member = pod("tune-0", group="JobSet/tune")
+        node = self.trainer("gpu-02", member)
+        node.readings = [each | {"sm_activity_ratio": 900} for each in (BUSY, BUSY, HOT, BUSY)]
+        node.hold(0, member, processes=[process(5, "python", far_cpus="32-63")])
+        self.until_open(node="gpu-02")
+        self.end("tune-0", node)
+        for name in ("tune", "train-0"):
+            (found,) = self.call("findJobs", name=name)["jobs"]
+            self.call("getSpeed", found["id"])
+            self.call("getHeat", found["id"])
+        self.call("findJobs", name="none", status=404)
+        self.assertEqual(self.call("listStragglers")["total"], 1)
+
     def rich_node(self):
         """It has something in each member, and a second GPU that is lost."""
         node = Node(self.hub, "gpu-01", gpus=3)
@@ -190,10 +208,11 @@ class OpenApi(Case):
         node.credential = pb.JoinReply.FromString(joined).credential.decode()
         node.facts.gaps.add(rule=b"xid", why=b"no kernel log", how=b"run it as root")
         node.hold(0, job("17", gpu_instance=1), pod("train-0", gpu_instance=1, controller="Job/train"), processes=[
-            process(7, "python", memory_mib=512.5, gpu_instance=1, user="ada", command="python x", container="c0ffee")])
+            process(7, "python", memory_mib=512.5, gpu_instance=1, user="ada", command="python x", container="c0ffee",
+                    rank=1, world_size=2, far_cpus="32-63")])
         node.read(0, sm_activity_ratio=0.5, clock_event_reasons=4, persistence_mode=1, performance_state=0)
         node.gpus[0].MergeFrom(pb.GpuChange(
-            labels={"vbios": b"96.00", "minor_number": 0},
+            labels={"vbios": b"96.00", "minor_number": 0, "numa_node": 1},
             instances={"instances": [{"index": 0, "gpu_instance": 1, "compute_instance": 0, "profile": b"1g.10gb",
                                       "uuid": b"MIG-1", "memory_used_mib": 5, "memory_total_mib": 9984,
                                       "placement": {"start": 0, "size": 1},
@@ -203,6 +222,7 @@ class OpenApi(Case):
         node.gpus[1].labels.outage.kind = 0
         node.hold(2, job("18"))
         node.finding(notes=[b"a note"], steps=[{"text": b"Reboot", "command": b"reboot"}], gpu_instance=1,
+                     slowness={"stage": 1},
                      evidence=[{"source": b"kmsg", "line": 3, "text": b"Xid 79", "time": b"12.5"}, {}])
         node.close(node.finding(None, rule="driver", code="", severity="info", action="none"))
         summaries = [node.summary(60, **dict.fromkeys(SUMMARY_FIELDS, (5, 4, 7))), node.summary(0, -1, power_watts=9)]
@@ -228,6 +248,7 @@ class OpenApi(Case):
                        "a reading of each scheduler")
         viewer = self.hub.token("viewer", "--project", "physics", "--name", "ada")
         self.call_pools(viewer)
+        self.call_jobs()
 
         finding = self.hub.list("findings", rule="xid")[0]["id"]
         for mark, body in {"acknowledge": {"comment": "seen"}, "silence": {"seconds": 60.5}, "clear": None}.items():

@@ -26,6 +26,8 @@ ACTIONS = ["none", "watch", "restart-app", "inspect", "reset-gpu", "reboot-node"
 SUMMARY_FIELDS = ["temperature_celsius", "memory_temperature_celsius", "power_watts", "sm_clock_mhz",
                   "memory_clock_mhz", "utilization_percent", "memory_used_mib", "sm_activity_ratio",
                   "sm_occupancy_ratio", "tensor_activity_ratio", "dram_activity_ratio"]
+RESTRAINTS = ["power_cap_percent", "set_clocks_percent", "sw_thermal_percent", "hw_thermal_percent",
+              "power_brake_percent", "hw_slowdown_percent"]
 # Of an A100 or H100, by a profile's slices of compute.
 MEMORY_SLICES = {"1": 1, "2": 2, "3": 4, "4": 4, "7": 8}
 
@@ -176,6 +178,17 @@ class Node:
                 present, values = _spreads(instances.get((index, instance.gpu_instance), {}))
                 summary.instances_present.append(present)
                 summary.instance_values.extend(values)
+        return summary
+
+    def uneven_summary(self, readings, timings=()):
+        """`readings` has a dict for each GPU, of a summary's fields and of RESTRAINTS."""
+        summary = pb.NodeSummary(reasons=[-1] * len(readings), pace={"timings": timings})
+        for each in readings:
+            present, values = _spreads({name: each[name] for name in each if name in SUMMARY_FIELDS})
+            summary.present.append(present)
+            summary.values.extend(values)
+            summary.pace.present.append(sum(1 << place for place, name in enumerate(RESTRAINTS) if name in each))
+            summary.pace.values.extend(each[name] for name in RESTRAINTS if name in each)
         return summary
 
     def finding(self, gpu=0, code="79", severity="critical", action="reboot-node", rule="xid", ago=0, **more):
