@@ -21,7 +21,7 @@ constexpr size_t most_heard = 256;
 constexpr size_t most_waiting = 128;
 constexpr size_t senders_for_a_gpu = 4;
 constexpr size_t bytes_in_a_turn = 16384;
-constexpr double seconds_between_turns = 0.5;
+constexpr double seconds_between_turns = 1;  // At most. Waking for each line would cost more than all sampling.
 
 // It tells apart the pods that all run as root. Unlike a process's cgroup, it is read without a lock that can be slow.
 uint64_t pid_namespace_of(int pid) {
@@ -83,7 +83,7 @@ void TimingInlet::accept_some() {
                             .stream = StepStream(figures_)});
     make_room();
   }
-  if (!reading_) reading_ = loop_.every(std::min(seconds_between_turns, interval_), [this] { read_all(); });
+  if (!reading_ && interval_ > seconds_between_turns) reading_ = loop_.every(seconds_between_turns, [this] { read_all(); });
 }
 
 // Of those that are not heard, the user, container and process that have the most lose their oldest.
@@ -141,6 +141,7 @@ void TimingInlet::admit(const Standings& standings) {
 
 std::vector<RankSteps> TimingInlet::take(const Standings& standings, double uptime) {
   constexpr unsigned stretch = 10;
+  if (!reading_) read_all();
   std::vector<RankSteps> timings;
   if (taking_.due(stretch, uptime)) {
     for (Connection& connection : connections_) {
