@@ -1,5 +1,6 @@
 """The timings socket. Its senders are real processes, and what /proc says of them is made up."""
 
+import itertools
 import os
 import socket
 import stat
@@ -8,6 +9,7 @@ import sys
 import unittest
 
 from case import is_up
+from fleet import Hub
 from machine import ROOT, eventually
 from pace_case import ALICE, SCOPE, PaceCase
 
@@ -167,6 +169,24 @@ class Timings(PaceCase):
             eventually(lambda: sender.do(f"timings.record({step}, 1)") or lines(agent.scrape(), "kept"), "a step")
             self.assertEqual(set(self.heard()), {("7", 2, 5, step)})
             agent.stop()
+
+    def test_a_hub_names_the_slow_ranks_gpu_from_what_the_helper_sends(self):
+        hub = self.enterContext(Hub()).start()
+        ranks = [self.puppet(rank) for rank in range(4)]
+        for each in ranks:
+            self.in_job(each.pid, 7, "4,5,6,7")
+        self.use_gpus({4 + rank: [(each.pid, 9000)] for rank, each in enumerate(ranks)})
+        hub.start_agent(self.machine, "node1")
+        steps = itertools.count()
+
+        def after_a_step():
+            step = next(steps)
+            for rank, each in enumerate(ranks):
+                each.do(f"timings.record({step}, {1.5 if rank == 2 else 1})")
+            return hub.list("findings", rule="straggler")
+        (found,) = hub.until(after_a_step, "the straggler")
+        self.assertEqual((found["code"], found["severity"], found["rank"], found["gpu"]["index"]),
+                         ("slow-compute", "warning", 2, 6))
 
     def test_every_user_can_reach_it_and_it_returns_when_its_file_is_removed(self):
         self.addCleanup(os.umask, os.umask(0o077))
