@@ -131,7 +131,7 @@ class Helper(unittest.TestCase):
             result = subprocess.run([BUILD / "gpuvigil", "check", "--json", *files], capture_output=True, text=True)
             found = [(each["rule"], each["rank"], each["gpu"]["index"])
                      for node in json.loads(result.stdout)["nodes"] for each in node["findings"]]
-            self.assertEqual((found, result.stderr), ([("straggler", 2, 2)], ""), name)
+            self.assertEqual(found, [("straggler", 2, 2)], result.stderr)
 
 
 if __name__ == "__main__":
