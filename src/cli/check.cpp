@@ -4,10 +4,8 @@
 
 #include "cli/commands.hpp"
 #include "cli/live.hpp"
-#include "engine/engine.hpp"
-#include "ingest/ingest.hpp"
+#include "cli/saved_input.hpp"
 #include "os/files.hpp"
-#include "recording/replay.hpp"
 #include "report/check_report.hpp"
 
 namespace gpuvigil::cli {
@@ -16,17 +14,7 @@ namespace {
 engine::Report check_inputs(const CheckOptions& options, const config::Config& config) {
   std::vector<std::string> paths = options.inputs;
   if (!options.kernel_log.empty()) paths.push_back(options.kernel_log);
-  engine::Engine engine(config.health);
-  engine::Report report;
-  const auto replay = [&](os::TextStream& stream, const std::string& source) {
-    recording::replay(stream, source, options.config_named ? std::optional(config.health) : std::nullopt, report);
-  };
-  ingest::Inputs inputs =
-      ingest::read_inputs(paths, std::bind_front(&engine::Engine::add_earlier_sample, &engine), {}, replay);
-  std::ranges::move(inputs.problems, std::back_inserter(report.problems));
-  for (ingest::Node& node : inputs.nodes)
-    report.nodes.push_back(engine.judge(std::move(node.observation), node.series));
-  return report;
+  return check_saved(paths, config.health, options.config_named);
 }
 
 }  // namespace

@@ -10,17 +10,13 @@
 #include "stragglers/slow_clock.hpp"
 
 namespace gpuvigil::engine {
-namespace {
 
 using health::Rule;
 
-// An earlier sample may have known the GPU by fewer labels, or only by its place.
 const Gpu* locate(const Observation& node, const GpuId& id) {
   const Gpu* gpu = node.find(id);
   return gpu == nullptr && id.anonymous() && id.position < node.gpus.size() ? &node.gpus[id.position] : gpu;
 }
-
-}  // namespace
 
 const std::vector<const Rule*>& all_rules() {
   static const auto rules = [] {
@@ -89,6 +85,18 @@ void Engine::add_history(const Series& series, NodeReport& report) const {
             : "Another part of the input does not show it. If that part is newer and from this node, check it alone.");
     report.findings.push_back(std::move(finding));
   }
+}
+
+bool Engine::lasts_to_end(std::span<const size_t> series, const Finding& finding) const {
+  return std::ranges::any_of(series, [&](size_t id) {
+    const auto found = series_.find(id);
+    return found != series_.end() && std::ranges::any_of(found->second.sightings, [&](const Sighting& seen) {
+             // A finding that the last sample lacks is a copy of its sighting.
+             return same_key(seen.finding, finding) && seen.finding.evidence != finding.evidence &&
+                    seen.last_sample == found->second.samples &&
+                    static_cast<double>(seen.run + 1) >= settings_.lasting_samples;
+           });
+  });
 }
 
 NodeReport Engine::judge(Observation node, std::span<const size_t> series) const {

@@ -17,6 +17,9 @@ std::vector<const health::Rule*> explained_rules();
 // Null for a rule that this version lacks.
 const health::Rule* find_rule(std::string_view name);
 
+// An earlier sample may have known the GPU by fewer labels, or only by its place. Null if the node lacks it.
+const Gpu* locate(const Observation& node, const GpuId& id);
+
 // Runs the rules. It keeps the findings of earlier samples, and not the samples, so a looped input of any length fits.
 class Engine {
  public:
@@ -27,6 +30,9 @@ class Engine {
 
   // `series` are those whose earlier samples belong to this node.
   NodeReport judge(Observation node, std::span<const size_t> series = {}) const;
+
+  // Of a finding that judge() made: the last `lasting_samples` samples all show it.
+  bool lasts_to_end(std::span<const size_t> series, const Finding& finding) const;
 
  private:
   struct Sighting {

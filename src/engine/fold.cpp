@@ -67,7 +67,9 @@ void absorb(Finding& cause, const Finding& effect) {
     cause.severity = std::max(cause.severity, effect.severity);
     cause.action = std::max(cause.action, effect.action);
   }
-  if (!cause.summary.starts_with(effect.summary))
+  const bool says_the_same = cause.summary.starts_with(effect.summary) ||
+                             (left_the_bus(cause) && effect.rule == "gpu-lost" && effect.code == "lost");
+  if (!says_the_same)
     cause.notes.push_back(fmt::format("Same incident: {}{}.", effect.gpu ? "it " : "", effect.summary));
 
   if (!effect.evidence.empty()) health::cite(cause, effect.evidence.front());

@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <set>
 
+#include "formats/exporter_workloads.hpp"
 #include "formats/gpu_builder.hpp"
 #include "formats/prometheus_text.hpp"
+#include "formats/sample_time.hpp"
 #include "formats/values.hpp"
 #include "model/text.hpp"
 
@@ -47,6 +49,10 @@ class ExporterParser final : public Parser {
       gpu = host.gpus.insert(gpu, std::move(named));
     }
     read_labels(*series, host, *gpu);
+    if (const auto time = unix_seconds(to_double(series->timestamp).value_or(0))) {
+      gpu->gpu.sampled = std::max(gpu->gpu.sampled, *time);
+      out.note_time_kind(TimeKind::utc);
+    }
     read_value(*series,
                {out.source(), line.number,
                 excerpt(fmt::format("{}{{gpu=\"{}\"}} {}", series->name, series->label({"gpu"}), series->value))},
@@ -71,15 +77,7 @@ class ExporterParser final : public Parser {
     const std::string_view driver =
         parse_version(series.label({"DCGM_FI_DRIVER_VERSION", "DCGM_FI_SYSTEM_DRIVER_VERSION"}));
     if (!driver.empty()) host.driver = driver;
-    const auto instance = to_integer<unsigned>(series.label({"GPU_I_ID"}));
-    if (const auto pod = series.label({"exported_pod", "pod", "pod_name"}); !pod.empty()) {
-      const auto space = series.label({"exported_namespace", "namespace", "pod_namespace"});
-      note_process(builder.gpu.processes,
-                   {.name = excerpt(fmt::format("pod {}/{}", space, pod)), .gpu_instance = instance});
-    }
-    if (const auto job = series.label({"hpc_job"}); !job.empty()) {
-      note_process(builder.gpu.processes, {.name = excerpt(fmt::format("job {}", job)), .gpu_instance = instance});
-    }
+    note_workloads(series, builder.gpu);
   }
 
   static void read_value(const Series& series, const Evidence& evidence, Host& host, GpuBuilder& builder) {

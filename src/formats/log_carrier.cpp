@@ -123,9 +123,10 @@ bool take_host_and_tag(Cursor& cursor, LogLine& log) {
 
 bool take_iso(Cursor& cursor, LogLine& log) {
   const char* start = cursor.at;
-  const bool from_dmesg = cursor.peek(19) == ',';
+  const bool has_comma = cursor.peek(19) == ',' && is_digit(cursor.peek(20));
   cursor.at += 19;
-  cursor.word();
+  // A CSV's row may begin alike, and has more commas.
+  const bool from_dmesg = cursor.word().rfind(',') == 0 && has_comma;
   log.wall = {start, cursor.at};
   return from_dmesg || take_host_and_tag(cursor, log);
 }

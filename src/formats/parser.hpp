@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "model/observation.hpp"
+#include "model/sampling.hpp"
 
 namespace gpuvigil::formats {
 
@@ -17,6 +18,15 @@ struct Line {
   size_t indent = 0;
   uint64_t number = 0;
   bool cut = false;  // The input ends in this line, with no newline, so its last value may be incomplete.
+};
+
+struct TimingRow {
+  uint64_t line = 0;
+  unsigned rank = 0;
+  std::optional<unsigned> stage;
+  std::string node;
+  std::optional<GpuId> gpu;
+  StepTiming timing;
 };
 
 // Where a parser's results go.
@@ -31,6 +41,11 @@ class Output {
 
   // The next sample may not be a continuation of the ones before it.
   virtual void begin_run() {}
+
+  // What the times of the GPUs that follow count.
+  virtual void note_time_kind(TimeKind /*kind*/) {}
+
+  virtual void add_timing(const TimingRow& /*row*/) {}
 
   // Something was damaged or cut off, and the rest is still good.
   virtual void warn(uint64_t line, std::string message) = 0;
@@ -59,6 +74,7 @@ std::unique_ptr<Parser> make_table_parser();
 std::unique_ptr<Parser> make_query_parser();
 std::unique_ptr<Parser> make_xml_parser();
 std::unique_ptr<Parser> make_csv_parser();
+std::unique_ptr<Parser> make_timings_parser();
 std::unique_ptr<Parser> make_dmon_parser();
 std::unique_ptr<Parser> make_listing_parser();
 std::unique_ptr<Parser> make_driver_files_parser();

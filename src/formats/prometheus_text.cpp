@@ -30,6 +30,7 @@ std::optional<Series> parse_series(std::string_view text) {
   if (rest.empty()) return std::nullopt;
   series.identity = text.substr(0, at);
   series.value = rest.front();
+  if (rest.size() > 1) series.timestamp = rest[1];
   return series;
 }
 

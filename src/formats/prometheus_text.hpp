@@ -13,6 +13,7 @@ struct Series {
   std::string_view identity;  // The name and labels as written.
   std::map<std::string_view, std::string> labels;
   std::string_view value;
+  std::string_view timestamp;  // Empty if the line has none.
 
   // The first of these labels that has a value.
   std::string_view label(std::initializer_list<std::string_view> names) const;

@@ -1,4 +1,4 @@
-// nvidia-smi --query-gpu and its relatives, as printed or as a spreadsheet saved them again.
+// nvidia-smi --query-gpu and its relatives, as printed, as a spreadsheet saved them again, or as a script wrote them.
 #include <fmt/core.h>
 #include <re2/re2.h>
 
@@ -6,108 +6,48 @@
 #include <cmath>
 #include <utility>
 
-#include "formats/gpu_builder.hpp"
+#include "formats/csv.hpp"
+#include "formats/csv_columns.hpp"
 #include "formats/values.hpp"
 #include "model/text.hpp"
 
 namespace gpuvigil::formats {
 namespace {
 
-enum class Role : uint8_t {
-  unknown,
-  reading,
-  label,
-  driver,
-  host,
-  timestamp,
-  count,
-  pid,
-  process_name,
-  process_memory
-};
+// No GPU draws so much. It is NVML's own milliwatts, or has three decimals that were taken for a group of digits.
+constexpr double too_many_watts = 5000;
 
-struct Column {
-  std::string name;
-  Role role = Role::unknown;
-  const Spelling* spelling = nullptr;
-  Label label{};
-};
-
-std::vector<std::string> split_cells(std::string_view text, char separator) {
-  std::vector<std::string> cells(1);
-  bool quoted = false;
-  for (const char c : text) {
-    if (c == '"') {
-      quoted = !quoted;
-    } else if (c == separator && !quoted) {
-      cells.emplace_back();
-    } else {
-      cells.back() += c;
-    }
-  }
-  for (std::string& cell : cells) cell = std::string(trim(cell));
-  return cells;
+// A script writes numbers as its language does, where nvidia-smi has its own forms.
+std::optional<Reading> read_value(const Column& column, std::string_view cell) {
+  const FieldInfo& field = info(column.spelling.field);
+  auto reading = parse_reading(field.field, cell);
+  if (!reading && is_blank_cell(cell)) return Reading{};
+  const bool may_be_grouped =
+      (field.unit == "MHz" || field.unit == "MiB") && column.scale == 1 && cell.find_first_of(".,") <= 2;
+  const auto plain =
+      column.scripted && field.kind == FieldKind::number && !may_be_grouped ? parse_decimal(cell) : std::nullopt;
+  if (plain >= 0) reading = Reading{.value = plain};
+  if (reading && reading->value) *reading->value *= column.scale;
+  if (reading && field.unit == "W" && reading->value > too_many_watts) *reading->value /= 1000;
+  return reading;
 }
 
-Column make_column(std::string_view heading) {
-  Column column{.name = lower(trim(heading.substr(0, heading.find('['))))};
-  constexpr std::string_view old_prefix = "clocks_throttle_";
-  std::string name = column.name;
-  std::ranges::replace(name, ' ', '_');
-  if (name.starts_with(old_prefix)) name.replace(0, old_prefix.size(), "clocks_event_");
-  static const std::map<std::string_view, Role> roles{{"driver_version", Role::driver},
-                                                      {"kmd_version", Role::driver},
-                                                      {"hostname", Role::host},
-                                                      {"host", Role::host},
-                                                      {"node", Role::host},
-                                                      {"timestamp", Role::timestamp},
-                                                      {"count", Role::count},
-                                                      {"pid", Role::pid},
-                                                      {"process_name", Role::process_name},
-                                                      {"used_gpu_memory", Role::process_memory},
-                                                      {"used_memory", Role::process_memory}};
-  column.spelling = find_spelling(Format::csv, name);
-  if (column.spelling != nullptr) {
-    column.role = Role::reading;
-  } else if (const auto label = find_label(name)) {
-    column.role = Role::label;
-    column.label = *label;
-  } else if (const auto role = roles.find(name); role != roles.end()) {
-    column.role = role->second;
-  }
-  return column;
-}
-
-// "index, name" could head any table, so a header needs a column that only nvidia-smi has.
-bool is_header(const std::vector<Column>& columns) {
-  const auto telling = [](const Column& column) {
-    return column.role == Role::reading || column.role == Role::driver ||
-           (column.role == Role::label &&
-            (column.label == Label::pci || column.label == Label::vbios || column.name == "gpu_uuid"));
-  };
-  const auto has = [&](std::string_view name) { return std::ranges::count(columns, name, &Column::name) > 0; };
-  const auto prose = std::ranges::count_if(
-      columns, [](const Column& column) { return column.role == Role::unknown && column.name.contains(' '); });
-  if (columns.front().name.contains("nvidia-smi") || static_cast<size_t>(prose) * 2 >= columns.size()) return false;
-  return std::ranges::any_of(columns, telling) || (has("uuid") && (has("index") || has("name")));
-}
-
-// The seconds since midnight in "2024/01/16 14:44:16.977".
-std::optional<double> time_of_day(std::string_view timestamp) {
-  const auto parts = split(timestamp.substr(timestamp.find_last_of(" T") + 1), ':');
-  if (parts.size() != 3) return std::nullopt;
-  const auto hours = to_double(parts[0]);
-  const auto minutes = to_double(parts[1]);
-  const auto seconds = to_double(parts[2]);
-  return hours && minutes && seconds ? std::optional(*hours * 3600 + *minutes * 60 + *seconds) : std::nullopt;
+// pandas calls a column with no heading "Unnamed: 0".
+bool may_be_header(std::string_view text) {
+  const auto foreign = [](char c) { return c == '=' || c == '{' || c == '<'; };
+  if (is_digit(text.front()) || std::ranges::any_of(text, foreign)) return false;
+  if (text.contains(':') && !text.contains("Unnamed: ")) return false;
+  return text.find_first_of("._") != std::string_view::npos || text.contains("uuid") || text.contains("pstate") ||
+         contains_ignoring_case(text, "gpu") || contains_ignoring_case(text, "util");
 }
 
 struct Row {
   GpuBuilder builder;
+  std::map<unsigned, GpuBuilder> numbered;  // Where each GPU has columns of its own.
   Process process;
   std::string driver;
   std::string host;
-  std::optional<double> time;
+  std::optional<SampleTime> time;
   std::optional<unsigned> gpu_count;
   size_t understood = 0;
   bool bad_index = false;
@@ -142,21 +82,18 @@ class CsvParser final : public Parser {
     if (!text.contains("noheader") || !RE2::PartialMatch(text, fields, &list)) return false;
     out.begin_run();
     separator_ = ',';
-    for (const std::string_view name : split(list, ',')) columns_.push_back(make_column(name));
+    columns_ = make_columns(split_cells(list, ','));
     return true;
   }
 
   bool read_header(std::string_view text, Output& out) {
-    const auto foreign = [](char c) { return c == ':' || c == '=' || c == '{' || c == '<'; };
-    if (is_digit(text.front()) || std::ranges::any_of(text, foreign)) return false;
-    if (text.find_first_of("._") == std::string_view::npos && !text.contains("uuid") && !text.contains("pstate"))
-      return false;
-    for (const char separator : {'\t', ';', ','}) {
+    if (!may_be_header(text)) return false;
+    for (const char separator : csv_separators) {
       if (separator != ',' && !text.contains(separator)) continue;
-      std::vector<Column> columns;
-      for (const std::string& heading : split_cells(text, separator)) columns.push_back(make_column(heading));
-      while (columns.size() > 1 && columns.back().name.empty()) columns.pop_back();
+      std::vector<Column> columns = make_columns(split_cells(text, separator));
       if (!is_header(columns)) continue;
+      // A shell's loop prints the header again with each sample, and its times go on.
+      if (std::ranges::equal(columns, columns_, {}, &Column::name, &Column::name)) columns.swap(columns_);
       finish(out);
       columns_ = std::move(columns);
       separator_ = separator;
@@ -169,6 +106,7 @@ class CsvParser final : public Parser {
   bool read_row(const Line& line, Output& out) {
     std::vector<std::string> cells = split_cells(line.text, separator_);
     while (cells.size() > columns_.size() && cells.back().empty()) cells.pop_back();
+    if (cells.size() == columns_.size() + 1) join_fraction(cells);
     const size_t found = cells.size();
     // Trimming the line took its empty cells with it where tabs separate them.
     const bool fits =
@@ -197,42 +135,79 @@ class CsvParser final : public Parser {
                fmt::format("this row has {} cells and the header has {}, so it was not read", found, columns_.size()));
       return true;
     }
+    if (lacks_its_gpu(row)) {
+      out.warn(line.number, "this row names no GPU, so it was not read");
+      return true;
+    }
     if (cut) out.warn(line.number, "the CSV breaks off in this row");
     for (std::string& complaint : row.complaints) out.warn(line.number, std::move(complaint));
     add_row(std::move(row), out);
     return true;
   }
 
+  // A row of totals or of units.
+  bool lacks_its_gpu(const Row& row) const {
+    return row.builder.gpu.id.anonymous() && row.builder.gpu.model.empty() &&
+           std::ranges::count(columns_, Role::gpu, &Column::role) > 0;
+  }
+
+  // `date --iso-8601=ns` and Python's logging put a comma before the fraction of a second.
+  void join_fraction(std::vector<std::string>& cells) const {
+    static const RE2 fraction(R"((?:\d{3}){1,3}(?:Z|[-+][\d:]+)?)");
+    const auto time = cells.begin() + (std::ranges::find(columns_, Role::timestamp, &Column::role) - columns_.begin());
+    if (time + 1 == cells.end() || !time->contains(':') || time->contains('.') || !RE2::FullMatch(time[1], fraction))
+      return;
+    *time += "." + time[1];
+    cells.erase(time + 1);
+  }
+
   bool ends_short(std::string_view cell) const {
     const Column& column = columns_.back();
     if (column.role != Role::reading || (!cell.empty() && parse_missing(cell))) return false;
-    if (column.spelling->field == Field::clock_event_reasons) {
+    if (column.spelling.field == Field::clock_event_reasons) {
       // nvidia-smi pads the mask to 16 digits. People shorten it, but not to a run of zeros.
       return cell.size() < 18 &&
              (cell.starts_with("0x00000") || cell.find_first_not_of("0x") == std::string_view::npos);
     }
-    const std::string_view unit = info(column.spelling->field).unit;
+    const std::string_view unit = info(column.spelling.field).unit;
     if (unit == "C" || unit == "x" || cell.ends_with(unit)) return false;  // The CSV prints no C or x.
     if (has_units_) return true;
     if (unit == "MHz") return too_short_for_a_clock(cell);
-    return column.spelling->field == Field::power_limit_watts && cell.size() < 3;  // A limit has decimals.
+    return column.spelling.field == Field::power_limit_watts && cell.size() < 3;  // A limit has decimals.
   }
 
   static bool checkable(const Column& column) {
     return column.role == Role::reading || column.role == Role::driver || column.role == Role::pid ||
-           (column.role == Role::label && column.label <= Label::pci);
+           column.role == Role::gpu || (column.role == Role::label && column.label <= Label::pci);
   }
 
-  void read_cell(const Column& column, const std::string& cell, const Line& line, Row& row, const Output& out) {
+  static bool read_reading(const Column& column, const std::string& cell, Evidence evidence, Row& row) {
+    GpuBuilder& builder = column.gpu ? row.numbered[*column.gpu] : row.builder;
+    auto reading = read_value(column, cell);
+    if (!reading || reading->broken()) return builder.set(column.spelling, cell, std::move(evidence));
+    reading->evidence = std::move(evidence);
+    builder.set(column.spelling, std::move(*reading));
+    return true;
+  }
+
+  // Some scripts put the model there.
+  static bool read_gpu(const std::string& cell, Gpu& gpu) {
+    const auto id = parse_gpu_cell(cell);
+    if (id) merge(gpu, {.id = *id});
+    if (!id && (cell.starts_with("NVIDIA ") || cell.starts_with("Tesla "))) gpu.model = excerpt(cell);
+    return id || gpu.model == cell || is_blank_cell(cell);
+  }
+
+  void read_cell(Column& column, const std::string& cell, const Line& line, Row& row, const Output& out) {
     bool understood = true;
     switch (column.role) {
       case Role::reading:
-        understood =
-            row.builder.set(*column.spelling, cell, {out.source(), line.number, excerpt(column.name + ": " + cell)});
+        understood = read_reading(column, cell, {out.source(), line.number, excerpt(column.name + ": " + cell)}, row);
         has_units_ |=
             understood && !cell.empty() && !is_digit(cell.back()) && is_digit(cell.front()) && !cell.starts_with("0x");
         break;
       case Role::label: understood = row.builder.set_label(column.label, cell); break;
+      case Role::gpu: understood = read_gpu(cell, row.builder.gpu); break;
       case Role::driver:
         if (!parse_version(cell).empty()) row.driver = parse_version(cell);
         understood = !row.driver.empty() || parse_missing(cell);
@@ -242,24 +217,34 @@ class CsvParser final : public Parser {
         understood = row.process.pid.has_value();
         break;
       case Role::host: row.host = parse_missing(cell) ? "" : excerpt(cell); break;
-      case Role::timestamp: row.time = time_of_day(cell); break;
+      case Role::timestamp:
+        if (!row.time) row.time = column.times.read(cell);
+        break;
       case Role::count: row.gpu_count = to_integer<unsigned>(cell); break;
       case Role::process_name: row.process.name = excerpt(cell); break;
       case Role::process_memory: row.process.memory_mib = parse_quantity(cell, "MiB"); break;
       case Role::unknown: break;
     }
     if (!understood) row.complaints.push_back(fmt::format("cannot read \"{}\" as {}", excerpt(cell), column.name));
-    row.bad_index |= !understood && column.role == Role::label && column.label == Label::index;
+    row.bad_index |=
+        !understood && (column.role == Role::gpu || (column.role == Role::label && column.label == Label::index));
     // Such a field takes any word, so it shows nothing.
-    const bool takes_anything = column.role == Role::reading && info(column.spelling->field).choices.ends_with('*');
+    const bool takes_anything = column.role == Role::reading && info(column.spelling.field).choices.ends_with('*');
     if (understood && checkable(column) && !cell.empty() && !takes_anything) ++row.understood;
   }
 
   void add_row(Row row, Output& out) {
     Gpu gpu = row.builder.build();
-    if (row.host != sample_.name || (gpu.id.anonymous() && begins_sample(row))) flush(out);
-    last_time_ = row.time;
-    if (row.process.pid) {
+    if (row.host != sample_.name || !row.numbered.empty() || (gpu.id.anonymous() && begins_sample(row))) flush(out);
+    gpu.sampled = last_time_ = row.time ? row.time->seconds : 0;
+    if (row.time) out.note_time_kind(row.time->kind);
+    if (!row.numbered.empty()) {
+      for (auto& [index, builder] : row.numbered) {
+        builder.gpu.id.index = index;
+        builder.gpu.sampled = gpu.sampled;
+        sample_.gpus.push_back(builder.build());
+      }
+    } else if (row.process.pid) {
       // In a list of processes, a GPU repeats and `name` is the program's.
       if (row.process.name.empty()) row.process.name = std::exchange(gpu.model, {});
       if (gpu.id.anonymous()) return;
@@ -277,7 +262,7 @@ class CsvParser final : public Parser {
     constexpr double longest_gap_in_a_round = 0.05;
     constexpr size_t most_gpus_in_a_round = 16;
     if (row.gpu_count) return sample_.gpus.size() >= *row.gpu_count;
-    if (row.time && last_time_ && std::abs(*row.time - *last_time_) > longest_gap_in_a_round) return true;
+    if (row.time && last_time_ != 0 && std::abs(row.time->seconds - last_time_) > longest_gap_in_a_round) return true;
     return sample_.gpus.size() >= most_gpus_in_a_round;
   }
 
@@ -286,7 +271,7 @@ class CsvParser final : public Parser {
   std::vector<Column> columns_;
   char separator_ = ',';
   Observation sample_;
-  std::optional<double> last_time_;
+  double last_time_ = 0;
   bool has_units_ = false;
   bool after_other_text_ = false;
 };

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "formats/gpu_builder.hpp"
+#include "formats/sample_time.hpp"
 #include "formats/values.hpp"
 #include "model/text.hpp"
 
@@ -32,6 +33,10 @@ class DmonParser final : public Parser {
     for (size_t i = 0; i < cells.size(); ++i) {
       if (columns_[i] != nullptr && !builder.set(*columns_[i], cells[i], evidence)) return false;
     }
+    if (const auto time = read_time(cells)) {
+      builder.gpu.sampled = time->seconds;
+      out.note_time_kind(time->kind);
+    }
     add_to_sample(sample_, builder.build(), Format::dmon, out);
     return true;
   }
@@ -42,6 +47,12 @@ class DmonParser final : public Parser {
   }
 
  private:
+  // -o DT puts them before the GPU.
+  std::optional<SampleTime> read_time(const std::vector<std::string_view>& cells) {
+    if (gpu_column_ == 0 || !cells[gpu_column_ - 1].contains(':')) return std::nullopt;
+    return times_.read(join({cells.begin(), cells.begin() + static_cast<ptrdiff_t>(gpu_column_)}, " "));
+  }
+
   bool read_header(std::string_view text) {
     const auto names = cells_of(text);
     const auto gpu = std::ranges::find(names, "gpu");
@@ -57,6 +68,7 @@ class DmonParser final : public Parser {
 
   std::vector<const Spelling*> columns_;
   size_t gpu_column_ = 0;
+  TimeReader times_;
   Observation sample_;
 };
 

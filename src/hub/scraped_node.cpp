@@ -10,19 +10,6 @@ namespace {
 
 constexpr ptrdiff_t most_xids_of_a_gpu = 32;
 
-// The parser names them as "job 7" and "pod ml/train".
-void list_workloads(Gpu& gpu) {
-  for (const Process& holder : std::exchange(gpu.processes, {})) {
-    Workload workload{.name = holder.name.substr(4), .gpu_instance = holder.gpu_instance};
-    if (const size_t slash = workload.name.find('/'); holder.name.starts_with("pod ")) {
-      workload.kind = Workload::Kind::pod;
-      workload.name_space = workload.name.substr(0, slash);
-      workload.name.erase(0, slash + 1);
-    }
-    gpu.workloads.push_back(std::move(workload));
-  }
-}
-
 Result<Observation> parse(std::string_view text, const std::string& source) {
   formats::Gatherer gathered(source);
   const auto parser = formats::make_exporter_parser();
@@ -43,7 +30,7 @@ Result<Observation> parse(std::string_view text, const std::string& source) {
   };
   const bool any_is_read = std::ranges::any_of(node.gpus, is_read);
   for (Gpu& gpu : node.gpus) {
-    list_workloads(gpu);
+    gpu.processes.clear();  // They only repeat its workloads.
     gpu.stale = any_is_read && !is_read(gpu);
   }
   node.gaps.push_back(

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "ingest/line_scanner.hpp"
+#include "ingest/rank_homes.hpp"
 #include "os/files.hpp"
 #include "wire/stored.hpp"
 
@@ -19,8 +20,13 @@ constexpr int deepest_folder = 64;
 
 class Collector {
  public:
-  Collector(const SampleHandler& on_sample, const Limits& limits, const RecordingHandler& on_recording)
-      : on_sample_(on_sample), limits_(limits), on_recording_(on_recording) {}
+  Collector(const SampleHandler& on_sample, const Limits& limits, const RecordingHandler& on_recording,
+            const PartHandler& on_part)
+      : on_sample_(on_sample),
+        limits_(limits),
+        on_recording_(on_recording),
+        on_part_(on_part),
+        timings_(limits.timing_rows) {}
 
   // False if the file gave nothing. A `stray` file is one that was only found in a folder.
   bool read_file(const std::string& path, const std::string& folder, bool stray) {
@@ -37,11 +43,12 @@ class Collector {
       return true;
     }
 
-    SourceReader reader(source, segments_.size(), on_sample_);
+    timings_.begin_file(source, folder);
+    SourceReader reader(source, segments_.size(), on_sample_, on_part_, timings_);
     scan_lines(*stream, reader, limits_);
     reader.finish();
-    if (reader.segments.empty())
-      reader.reject(0, "it holds nothing that gpuvigil recognises", InputProblem::Kind::unrecognised);
+    const bool found = !reader.segments.empty() || timings_.file_has_rows();
+    if (!found) reader.reject(0, "it holds nothing that gpuvigil recognises", InputProblem::Kind::unrecognised);
     for (InputProblem& problem : reader.problems) {
       // A folder from a ticket holds screenshots and notes too.
       if (stray && problem.wrong_format()) problem = {source, 0, "skipped: " + problem.message};
@@ -51,7 +58,7 @@ class Collector {
       segment.folder = folder;
       segments_.push_back(std::move(segment));
     }
-    return !reader.segments.empty();
+    return found;
   }
 
   // Each folder that holds files is a node, unless `alone`: the files of a single folder go with those named beside it.
@@ -83,7 +90,11 @@ class Collector {
       reject(root.string(), "the folder holds nothing that gpuvigil recognises", InputProblem::Kind::unrecognised);
   }
 
-  Inputs finish() { return {join_segments(std::move(segments_), on_sample_), std::move(problems_)}; }
+  Inputs finish() {
+    Inputs inputs{join_segments(std::move(segments_), on_sample_), std::move(problems_)};
+    add_runs(inputs, timings_.take_runs(inputs.problems));
+    return inputs;
+  }
 
  private:
   // "gpu-07/var/log" is the node gpu-07, and so is an sosreport's "gpu-07/sos_commands/nvidia".
@@ -105,6 +116,8 @@ class Collector {
   const SampleHandler& on_sample_;
   const Limits& limits_;
   const RecordingHandler& on_recording_;
+  const PartHandler& on_part_;
+  TimingTable timings_;
   std::vector<Segment> segments_;
   std::vector<InputProblem> problems_;
 };
@@ -128,14 +141,16 @@ bool names_repeat(const std::vector<std::string>& paths) {
 const std::string_view accepted_inputs =
     "gpuvigil check accepts, alone or inside other text, plain or gzipped:\n"
     "  nvidia-smi as a table, -q, -q -x, --query-gpu CSV, -L, dmon, nvlink -s and nvlink -e\n"
+    "  a script's CSV of readings, with columns such as time, gpu, util, power_w and sm_clock_mhz\n"
+    "  a job's timings: a CSV of step, rank and compute_s, with any of stage, wait_s, node and gpu\n"
     "  kernel logs from dmesg, journalctl, syslog and /dev/kmsg\n"
     "  nvidia-bug-report.log\n"
     "  a dcgm-exporter scrape, or a recording of the agent's\n"
     "Text must be UTF-8, or UTF-16 with a byte-order mark. A CSV needs rows, and its header or command above them.\n";
 
 Inputs read_inputs(const std::vector<std::string>& paths, const SampleHandler& on_sample, const Limits& limits,
-                   const RecordingHandler& on_recording) {
-  Collector collector(on_sample, limits, on_recording);
+                   const RecordingHandler& on_recording, const PartHandler& on_part) {
+  Collector collector(on_sample, limits, on_recording, on_part);
   const bool one_folder = std::ranges::count_if(paths, is_folder) == 1;
   const bool by_folder = names_repeat(paths);
   for (const std::string& path : paths) {

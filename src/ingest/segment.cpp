@@ -45,13 +45,6 @@ bool share_address(const Observation& node, const Observation& other) {
   return std::ranges::any_of(other.gpus, known, &Gpu::id) || std::ranges::any_of(other.events, known, &Event::gpu);
 }
 
-// A short name is the same host as any of its full names.
-bool same_host(std::string_view a, std::string_view b) {
-  if (a.size() > b.size()) std::swap(a, b);
-  return equal_ignoring_case(a, b.substr(0, a.size())) &&
-         (a.size() == b.size() || (b[a.size()] == '.' && !a.contains('.')));
-}
-
 std::string file_name(const std::string& source) { return std::filesystem::path(source).filename().string(); }
 
 std::string file_stem(const std::string& source) { return std::filesystem::path(source).stem().string(); }
@@ -67,12 +60,6 @@ bool parallel_outputs(const Segment& a, const Segment& b) {
   };
   return a.source != b.source && std::ranges::any_of(a.formats, snapshot) &&
          any_pair(a.observation, b.observation, same_fields);
-}
-
-size_t shared_ends(std::string_view a, std::string_view b) {
-  const auto prefix = std::ranges::mismatch(a, b).in1 - a.begin();
-  const auto suffix = std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin();
-  return static_cast<size_t>(prefix + suffix);
 }
 
 // Keeps the candidates that rank highest.
@@ -134,6 +121,18 @@ std::vector<Segment> join_folder(std::vector<Segment> segments, const SampleHand
 
 }  // namespace
 
+bool same_host(std::string_view a, std::string_view b) {
+  if (a.size() > b.size()) std::swap(a, b);
+  return equal_ignoring_case(a, b.substr(0, a.size())) &&
+         (a.size() == b.size() || (b[a.size()] == '.' && !a.contains('.')));
+}
+
+size_t shared_ends(std::string_view a, std::string_view b) {
+  const auto prefix = std::ranges::mismatch(a, b).in1 - a.begin();
+  const auto suffix = std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin();
+  return static_cast<size_t>(prefix + suffix);
+}
+
 bool conflict(const Observation& a, const Observation& b) {
   // A log may name a card that has been swapped since.
   const auto only_named = [](const Gpu& gpu) { return gpu.readings.empty() && !gpu.id.index; };
@@ -160,6 +159,11 @@ void add_sample(Segment& into, Observation part, bool known_later, const SampleH
         gpu = {.id = known->id};
     }
   }
+  // Like the processes that stand for them, the last named workloads count.
+  for (const Gpu& gpu : part.gpus) {
+    Gpu* known = gpu.workloads.empty() ? nullptr : into.observation.find(gpu.id);
+    if (known != nullptr) known->workloads = gpu.workloads;
+  }
   merge(into.observation, std::move(part));
 }
 
@@ -176,7 +180,7 @@ std::vector<Node> join_segments(std::vector<Segment> segments, const SampleHandl
       if (folder_is_node && (node.host.empty() || node.weak_name || folders.size() > 1))
         node.observation.name = file_name(folder);
       if (node.observation.name.empty() && joined.size() + folders.size() > 2) node.observation.name = node.source;
-      nodes.push_back({std::move(node.observation), std::move(node.series)});
+      nodes.push_back({std::move(node.observation), std::move(node.series), std::move(node.source), folder});
     }
   }
   return nodes;

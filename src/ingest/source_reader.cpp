@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/sample_time.hpp"
 #include "ingest/paste.hpp"
 #include "model/text.hpp"
 
@@ -116,6 +117,7 @@ bool SourceReader::follow_context(const Line& line, bool quoted) {
   finish_streams();
   context_host_ = host ? *host : prompt->host;
   command_ = prompt ? prompt->command : "";
+  sampling_.interval = formats::loop_interval(command_);
   quoted_prompt_ = quoted;
   boot_ = boot_introduced_by(command_).value_or(Event::Boot::latest);
   return true;
@@ -136,6 +138,7 @@ void SourceReader::route(const Line& line, const LogLine& log, std::string_view 
   if (!stream.feed_log(line, log, *this)) {
     log_host_.clear();
     stream.feed_text(line, *this);
+    if (line.text.contains("nvidia-smi ")) sampling_.interval = formats::loop_interval(line.text);
     return;
   }
   ++log_lines_;
@@ -195,10 +198,18 @@ void SourceReader::emit(formats::Format format, Observation part) {
   }
   Segment& segment = segments[open_segments_[host]];
   segment.formats.insert(format);
+  const bool sampled =
+      format == formats::Format::csv || format == formats::Format::dmon || format == formats::Format::exporter;
+  if (on_part_ && sampled) on_part_(segment.series.front(), part, sampling_);
   add_sample(segment, std::move(part), is_known_later(format), on_sample_);
   if (segment.observation.gpus.size() > formats::most_gpus_per_node) {
     refuse(last_line_, fmt::format("the input lists more than {} GPUs for one node", formats::most_gpus_per_node));
   }
+}
+
+void SourceReader::add_timing(const formats::TimingRow& row) {
+  if (!timings_.add(row))
+    refuse(row.line, fmt::format("the timings hold more than {} ranks", TimingTable::most_ranks_in_all));
 }
 
 // Two tables in one file may be two machines', or a reply above the mail that it quotes. Only the rows of one loop, and

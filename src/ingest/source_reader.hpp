@@ -8,6 +8,7 @@
 #include "ingest/bug_report.hpp"
 #include "ingest/host_stream.hpp"
 #include "ingest/segment.hpp"
+#include "ingest/timing_table.hpp"
 
 namespace gpuvigil::ingest {
 
@@ -15,8 +16,13 @@ namespace gpuvigil::ingest {
 class SourceReader final : private formats::Output {
  public:
   // Series are numbered from `first_series`, one for each segment.
-  SourceReader(std::string source, size_t first_series, const SampleHandler& on_sample)
-      : source_(std::move(source)), first_series_(first_series), on_sample_(on_sample) {}
+  SourceReader(std::string source, size_t first_series, const SampleHandler& on_sample, const PartHandler& on_part,
+               TimingTable& timings)
+      : source_(std::move(source)),
+        first_series_(first_series),
+        on_sample_(on_sample),
+        on_part_(on_part),
+        timings_(timings) {}
 
   // `text` is raw, without its newline.
   void feed(std::string_view text, uint64_t number, bool cut);
@@ -41,6 +47,8 @@ class SourceReader final : private formats::Output {
   const std::string& source() const override { return source_; }
   void emit(formats::Format format, Observation part) override;
   void begin_run() override { run_begins_ = true; }
+  void note_time_kind(TimeKind kind) override { sampling_.kind = kind; }
+  void add_timing(const formats::TimingRow& row) override;
   bool is_known_later(formats::Format format);
 
   void feed_clean(std::string_view text, uint64_t number, bool cut);
@@ -52,6 +60,8 @@ class SourceReader final : private formats::Output {
   std::string source_;
   size_t first_series_;
   const SampleHandler& on_sample_;
+  const PartHandler& on_part_;
+  TimingTable& timings_;
 
   std::map<std::string, HostStream, std::less<>> streams_;
   std::map<std::string, size_t> open_segments_;
@@ -62,6 +72,7 @@ class SourceReader final : private formats::Output {
   std::string log_host_;      // Of the line before, if that was a log line.
   std::string stream_host_;   // Of the stream being fed, for what it emits.
   std::string banner_;        // Hosts that follow a rule, until a second rule confirms them.
+  Sampling sampling_;
   Event::Boot boot_ = Event::Boot::latest;
   std::string wrapped_;  // The start of a line whose end is on the next.
   std::string storage_;

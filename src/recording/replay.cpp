@@ -8,8 +8,9 @@
 
 namespace gpuvigil::recording {
 
-void replay(os::TextStream& stream, const std::string& source, const std::optional<health::Settings>& settings,
-            engine::Report& report) {
+health::Settings replay(os::TextStream& stream, const std::string& source,
+                        const std::optional<health::Settings>& settings, engine::Report& report,
+                        const std::function<void(const Observation&)>& watcher) {
   const auto refuse = [&](const std::string& why) {
     report.problems.push_back({source, 0, why, InputProblem::Kind::refused});
   };
@@ -26,11 +27,13 @@ void replay(os::TextStream& stream, const std::string& source, const std::option
       if (!config) refuse("the recording is judged by other settings than its own, since " + config.error().message);
     }
     engine::step(*history, *stored.node, in_force);
+    if (watcher) watcher(*stored.node);
   };
   const auto read = wire::read_stored([&](std::span<char> buffer) { return stream.read(buffer); }, stored, on_frame);
   if (!read) refuse("the recording cannot be read to its end: " + read.error().message);
   if (read && !history) refuse("it holds no sample, so it is an agent's state and no recording");
   if (history) report.nodes.push_back(engine::report_of(*history, std::move(*stored.node), in_force));
+  return in_force;
 }
 
 }  // namespace gpuvigil::recording

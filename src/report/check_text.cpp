@@ -195,7 +195,12 @@ void write_finding(Page& page, const Finding& finding, const Observation& node, 
     page.add("    " + location(file, evidence.line) + ": ", Style::dim).line(evidence.text);
     if (!finding.active) return;
   }
-  write_processes(page, finding.processes);
+  // An exporter's pods and jobs are listed as both.
+  std::vector<Process> processes = finding.processes;
+  std::erase_if(processes, [&](const Process& process) {
+    return std::ranges::any_of(finding.workloads, [&](const Workload& each) { return label(each) == process.name; });
+  });
+  write_processes(page, processes);
   if (repeats_steps) return page.line("  Next steps: as above.");
   write_steps(page, finding.steps);
 }

@@ -19,10 +19,13 @@ void write_place(Page& page, const json::value& slowness) {
   if (!labels.empty()) page.paragraph("  Where: ", join(labels, ", "));
 }
 
-void write_estimate(Page& page, const json::value& estimate) {
+void write_estimate(Page& page, const json::value& slowness) {
+  const json::value& estimate = part(slowness, "estimate");
+  // One sample does not show that the GPUs work together.
+  const std::string_view job = member(slowness, "since").empty() ? "a job that waits for it" : "the job";
   std::vector<std::string> costs;
   if (const auto percent = figure(estimate, "slowdown_percent"); percent >= 0.5)
-    costs.push_back(fmt::format("the job runs about {:.0f}% slower", *percent));
+    costs.push_back(fmt::format("{} runs about {:.0f}% slower", job, *percent));
   if (const auto hours = figure(estimate, "gpu_hours_lost"); hours >= 0.005)
     costs.push_back(fmt::format("about {:.{}f} GPU-hours lost", *hours, *hours < 1 ? 2 : 1));
   if (!costs.empty()) page.paragraph("  Estimate: ", join(costs, "; "));
@@ -36,7 +39,7 @@ void write_slowness(Page& page, const json::value& slowness) {
     const auto seconds = figure(slowness, "seconds");
     page.paragraph("  Since: ", seconds >= 1 ? fmt::format("{}, for {}", since, duration_text(*seconds)) : since);
   }
-  write_estimate(page, part(slowness, "estimate"));
+  write_estimate(page, slowness);
 }
 
 }  // namespace gpuvigil::report

@@ -41,6 +41,30 @@ TEST(Check, UnusableInputListsWhatIsAccepted) {
   EXPECT_EQ(check_input("").out, "");
 }
 
+TEST(Check, ASlowRankIsNamedWithItsStartAndAnEstimate) {
+  std::string timings = "step,rank,stage,compute_s,wait_s\n";
+  for (int step = 16; step < 28; ++step) {
+    for (const char* rest : {",0,1,60,60\n", ",1,1,120,0\n", ",2,1,60,60\n"}) timings += std::to_string(step) + rest;
+  }
+  const Ran text = check_input(timings);
+  EXPECT_EQ(text.status, 1);
+  EXPECT_TRUE(
+      text.out.contains("  Where: rank 1, stage 1\n  Since: step 16, for 24 min\n"
+                        "  Estimate: the job runs about 50% slower; about 0.60 GPU-hours lost\n"))
+      << text.out;
+  const std::string json = check_input(timings, {"--json"}).out;
+  for (const auto& [pointer, expected] : {std::pair("rule", "straggler"),
+                                          {"rank", "1"},
+                                          {"gpu", "null"},
+                                          {"slowness/cause", "long-compute"},
+                                          {"slowness/job", "null"},
+                                          {"slowness/since", "step 16"},
+                                          {"slowness/contrasts/0/value", "120"},
+                                          {"slowness/contrasts/0/peers", "60"},
+                                          {"slowness/estimate/slowdown_percent", "50"}})
+    EXPECT_EQ(json_at(json, std::string("/nodes/0/findings/0/") + pointer), expected) << pointer;
+}
+
 TEST(Check, JsonFollowsTheContract) {
   const std::string json =
       check_input("root@gpu-07:~# nvidia-smi\n" + fixture("table.txt") + fixture("dmesg.txt"), {"--json"}).out;

@@ -1,6 +1,8 @@
 // Links, ports, late hosts and hangs: what makes a job wait while its clocks are level.
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "engine/verdict.hpp"
 #include "stragglers/rig.hpp"
 

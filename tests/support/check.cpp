@@ -4,8 +4,8 @@
 
 #include <stdexcept>
 
+#include "cli/saved_input.hpp"
 #include "config/config.hpp"
-#include "engine/engine.hpp"
 #include "model/text.hpp"
 
 namespace gpuvigil::test {
@@ -62,14 +62,7 @@ std::string Checked::everything() const {
 }
 
 Checked check_paths(const std::vector<std::string>& paths, std::string_view toml, const ingest::Limits& limits) {
-  engine::Engine engine(config::parse(toml, "test.toml").value().health);
-  ingest::Inputs inputs =
-      ingest::read_inputs(paths, std::bind_front(&engine::Engine::add_earlier_sample, &engine), limits);
-  Checked result;
-  result.problems = inputs.problems;
-  for (ingest::Node& node : inputs.nodes)
-    result.nodes.push_back(engine.judge(std::move(node.observation), node.series));
-  return result;
+  return {cli::check_saved(paths, config::parse(toml, "test.toml").value().health, !toml.empty(), limits)};
 }
 
 Checked check(std::string_view text, std::string_view toml) {
