@@ -15,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "gpuvigil-tidy"
-TIDY = ["clang-tidy-19", "-p", str(BUILD), "--quiet", "--extra-arg=-Wno-unknown-warning-option",
+TIDY = [str(ROOT / ".cache/clang-tidy-22/bin/clang-tidy"), "-p", str(BUILD), "--quiet", "--extra-arg=-Wno-unknown-warning-option",
         "--extra-arg=-Wno-error"]
 
 
