@@ -153,7 +153,7 @@ void read_scripted(std::string_view heading, Column& column) {
   }
 }
 
-Column make_column(std::string_view heading) {
+Column make_column(std::string_view heading, bool may_be_scripted) {
   Column column{.name = lower(trim(heading.substr(0, heading.find('['))))};
   constexpr std::string_view old_prefix = "clocks_throttle_";
   std::string name = column.name;
@@ -176,7 +176,7 @@ Column make_column(std::string_view heading) {
   } else if (const auto role = roles.find(name); role != roles.end()) {
     column.role = role->second;
     column.times = TimeReader({.may_be_days = true});
-  } else {
+  } else if (may_be_scripted) {
     read_scripted(heading, column);
   }
   return column;
@@ -201,7 +201,11 @@ bool is_scripted_header(const std::vector<Column>& columns) {
 std::vector<Column> make_columns(const std::vector<std::string>& headings) {
   std::vector<Column> columns;
   columns.reserve(headings.size());
-  for (const std::string& heading : headings) columns.push_back(make_column(heading));
+  // Most lines that come here are prose, which is not worth taking apart.
+  const bool terse = headings.size() > 1 && std::ranges::all_of(headings, [](const std::string& heading) {
+                       return std::ranges::count(heading, ' ') <= 5;
+                     });
+  for (const std::string& heading : headings) columns.push_back(make_column(heading, terse));
   while (columns.size() > 1 && columns.back().name.empty()) columns.pop_back();
   // Beside "cpu", "gpu" is a load. Beside a GPU's column, "index" is pandas's.
   const bool loads = std::ranges::count(columns, "cpu", &Column::name) > 0;
