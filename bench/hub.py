@@ -67,13 +67,15 @@ def p99(milliseconds: list[float]) -> float:
 
 def queries(hub: Hub) -> bool:
     gpu = hub.get("/gpus?node=sim-06001&limit=1")["gpus"][0]["uuid"]
-    job = hub.get("/workloads?limit=1")["workloads"][0]["job"]
+    largest = max(hub.get("/workloads?limit=1000")["workloads"], key=lambda each: each["gpu_count"])
+    job, workload = largest["job"], f"/workloads/{largest['id']}"
     paths = ["/fleet", "/nodes", "/nodes?limit=1000", "/nodes?status=critical,warning,unknown",
              "/nodes?node=sim-%5B06001-06512%5D", "/nodes/default/sim-06001", "/gpus", "/gpus?limit=1000",
              "/gpus?status=critical", "/gpus?model=h100", f"/gpus?job={job}", f"/gpus/{gpu}", "/workloads",
              "/workloads?account=physics", "/findings", "/findings?state=all&limit=1000", f"/history?gpu={gpu}",
              "/map?field=power_watts", "/search?q=sim-0600", "/pools", f"/pools/{POOL}/nodes",
-             f"/pools/{POOL}/slots?sort=-power_watts"]
+             f"/pools/{POOL}/slots?sort=-power_watts", f"/jobs?name={job}", f"{workload}/speed", f"{workload}/heat",
+             "/stragglers"]
     times: dict[str, list[float]] = {path: [] for path in paths}
     with hub.connected() as connection:
         for path in paths * 200:

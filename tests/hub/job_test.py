@@ -28,7 +28,7 @@ class Answers(Training):
         node = self.trainer("gpu-01", job("7"))
         node.readings[2] = HOT
         finding = self.until_open()[0]
-        self.assertRegex(self.speed("7")["answer"], "^It waits for a straggler: GPU 2 of gpu-01 .rank 2. is busy at 1188")
+        self.assertIn("It waits for a straggler: GPU 2 of gpu-01 (rank 2) is busy at 1188", self.speed("7")["answer"])
         self.end("7", node)
         before = self.speed("7")
         self.hub.stop()

@@ -34,8 +34,8 @@ class Life(Case):
         self.assertEqual((named(finding), finding["severity"], finding["rank"]),
                          ("gpu-02 2 straggler/slow-clock", "warning", 6))
         slowness = finding["slowness"]
-        self.assertEqual((slowness["cause"], slowness["job"], slowness["peers"], slowness["estimate"]["slowdown_percent"]),
-                         ("thermal-software", "job 7 (ada)", 7, 40))
+        self.assertEqual([slowness[each] for each in ("cause", "job", "peers")], ["thermal-software", "job 7 (ada)", 7])
+        self.assertEqual(slowness["estimate"]["slowdown_percent"], 40)
         self.assertEqual([each["status"] for each in self.shown(self.second)["gpus"]], ["ok", "ok", "warning", "ok"])
         later = self.until_refreshed(self.until_refreshed(finding))
         self.second.readings[2] = BUSY | {"sm_clock_mhz": 1188, "power_brake_percent": 100}
