@@ -42,13 +42,13 @@ struct Job {
   double save_due = 0;
   std::vector<TenancyPtr> tenancies;
   size_t present = 0;       // Of those, the ones that have not left.
-  std::string cannot_tell;  // As it was before they began to.
+  std::string cannot_tell;  // Why a straggler could be missed, a line for each reason.
   JobFindings findings;
   bool writing = false;
 };
 
-// Why its detector could miss a straggler now, a line for each reason.
-std::string doubts_of(const Job& job);
+// Takes the detector's reasons for `cannot_tell`, unless the job is ending, which would give reasons of its own.
+void note_doubts(Job& job);
 
 // Takes it out of its job's detector.
 void release(Tenancy& tenancy);

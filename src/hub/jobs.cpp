@@ -11,7 +11,9 @@ namespace {
 constexpr double turn_seconds = 0.01;
 constexpr double refresh_periods = 6;
 constexpr double save_periods = 30;
+// So that no finding waits long behind them, until the hub stops.
 constexpr size_t stints_in_a_write = 200;
+constexpr size_t stints_in_a_last_write = 20'000;
 
 void collect(Tenancy& tenancy) {
   if (!tenancy.place) return;
@@ -37,7 +39,9 @@ const char* recovery_of(const Finding& finding) {
 
 }  // namespace
 
-std::string doubts_of(const Job& job) { return join(job.watch.cannot_tell(), "\n"); }
+void note_doubts(Job& job) {
+  if (job.present == job.tenancies.size()) job.cannot_tell = join(job.watch.cannot_tell(), "\n");
+}
 
 void release(Tenancy& tenancy) {
   collect(tenancy);
@@ -73,9 +77,9 @@ void Jobs::tend() {
 }
 
 void Jobs::finish() {
+  finishing_ = true;
   for (const JobPtr& job : rota_) {
-    if (job->present == job->tenancies.size()) job->cannot_tell = doubts_of(*job);
-    for (const TenancyPtr& tenancy : job->tenancies) queue(tenancy);
+    queue(*job);
     write_findings(job, HUGE_VAL);
   }
   save_stints();
@@ -83,9 +87,8 @@ void Jobs::finish() {
 
 void Jobs::judge(const JobPtr& job, double now) {
   if (job->present < job->tenancies.size()) end_tenancies(*job, now);
-  // As a job ends, its GPUs fall idle one by one. Its findings keep the figures that they had.
   const bool changed = job->present > 0 && job->watch.judge(clock_.unix_time(), rules_);
-  if (changed || !job->findings.empty()) {
+  if (changed || !job->findings.empty() || now >= job->save_due) {
     std::vector<std::pair<NodePtr, Finding>> reported;
     for (stragglers::NodeFinding& each : job->watch.findings()) {
       NodePtr node = fleet_.find(job->name.cluster, each.node);
@@ -99,8 +102,7 @@ void Jobs::judge(const JobPtr& job, double now) {
   }
   if (now < job->save_due) return;
   job->save_due = now + save_periods * settings_.report_seconds;
-  if (job->present == job->tenancies.size()) job->cannot_tell = doubts_of(*job);
-  for (const TenancyPtr& tenancy : job->tenancies) queue(tenancy);
+  queue(*job);
 }
 
 void Jobs::end_tenancies(Job& job, double now) {
@@ -178,6 +180,11 @@ void Jobs::write_findings(const JobPtr& job, double stale) {
   });
 }
 
+void Jobs::queue(Job& job) {
+  note_doubts(job);
+  for (const TenancyPtr& tenancy : job.tenancies) queue(tenancy);
+}
+
 void Jobs::queue(const TenancyPtr& tenancy) {
   collect(*tenancy);
   if (tenancy->measures[store::Measure::watched] && !std::exchange(tenancy->queued, true)) unsaved_.push_back(tenancy);
@@ -195,7 +202,8 @@ void Jobs::save_stints() {
   saving_ = true;
   std::vector<TenancyPtr> taken;
   std::vector<Row> rows;
-  for (; !unsaved_.empty() && rows.size() < stints_in_a_write; unsaved_.pop_front()) {
+  for (; !unsaved_.empty() && rows.size() < (finishing_ ? stints_in_a_last_write : stints_in_a_write);
+       unsaved_.pop_front()) {
     Tenancy& each = *taken.emplace_back(unsaved_.front());
     const Job& job = *each.job;
     rows.push_back({{job.name.cluster, job.name.name_space, each.workload}, each, each.until, job.cannot_tell});
@@ -218,7 +226,8 @@ Jobs::Present Jobs::present(const std::string& cluster, const Workload& workload
   const auto found = jobs_.find({cluster, workload.name_space, job_name(workload)});
   if (found == jobs_.end()) return {};
   Job& job = *found->second;
-  Present present{.cannot_tell = job.present == job.tenancies.size() ? doubts_of(job) : job.cannot_tell};
+  note_doubts(job);
+  Present present{.cannot_tell = job.cannot_tell};
   present.stints.reserve(job.tenancies.size());
   for (const TenancyPtr& tenancy : job.tenancies) {
     collect(*tenancy);

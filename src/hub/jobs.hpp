@@ -46,6 +46,7 @@ class Jobs final : public Fleet::Follower {
   void end_tenancies(Job& job, double now);
   JobFindings::Absence absence(const Job& job, const JobFindings::Entry& entry) const;
   void write_findings(const JobPtr& job, double stale);
+  void queue(Job& job);
   void queue(const TenancyPtr& tenancy);
   void save_stints();
   void read_pasts();
@@ -63,6 +64,7 @@ class Jobs final : public Fleet::Follower {
   std::deque<std::pair<double, TenancyPtr>> without_past_;  // With the time from which to read it.
   bool saving_ = false;
   bool reading_ = false;
+  bool finishing_ = false;
 };
 
 }  // namespace gpuvigil::hub

@@ -105,7 +105,7 @@ void Jobs::follow(const Node& node, const Observation& observed) {
   for (const TenancyPtr& tenancy : by_node_[node.id]) {
     if (tenancy->left || std::ranges::count(seated, tenancy) > 0) continue;
     Job& job = *tenancy->job;
-    if (job.present == job.tenancies.size()) job.cannot_tell = doubts_of(job);
+    note_doubts(job);
     tenancy->left = clock_.uptime();
     --job.present;
   }

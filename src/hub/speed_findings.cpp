@@ -52,15 +52,15 @@ std::string placed_headline(const StoredFinding& stored) {
 Point point_of(std::string_view topic, const Findings& findings, const SpeedCase& job) {
   const StoredFinding& worst = *findings.front();
   const Finding& finding = worst.finding;
-  const std::string lead =
-      topic == "straggler" ? (worst.closed || job.run.ended ? "It waited for a straggler" : "It waits for a straggler")
-      : topic == "faults"  ? "A fault hit it"
-      : topic == "hang"    ? "It hung"
-                           : "Its work is uneven";
+  // The summary of one about the whole job is a sentence about it already.
+  const std::string_view lead = topic == "faults"               ? "A fault hit it: "
+                                : topic != "straggler"          ? ""
+                                : worst.closed || job.run.ended ? "It waited for a straggler: "
+                                                                : "It waits for a straggler: ";
   Point point{
       topic,
       level_of(finding.severity),
-      fmt::format("{}: {}.{}", lead, placed_headline(worst), cost_of(finding)),
+      fmt::format("{}{}.{}", lead, placed_headline(worst), cost_of(finding)),
       fmt::format("See the evidence{}: gpuvigil findings show {}", worst.closed ? "" : " and the next steps", worst.id),
       {},
       findings,

@@ -25,19 +25,27 @@ std::string gpus_of(const json::value& point) {
   return join(names, ", ") + (all > names.size() ? fmt::format(" and {} more", all - names.size()) : "");
 }
 
-void write_points(Page& page, const json::value& speed, std::string_view heading, Style style,
+void write_details(Page& page, const json::value& speed, const json::value& point, const std::string& indent) {
+  const unsigned gpus = whole(point, "gpu_count");
+  if (gpus > 1 && gpus < whole(part(speed, "job"), "gpu_count")) page.paragraph(indent + "On: ", gpus_of(point));
+  if (!member(point, "advice").empty()) page.paragraph(indent, member(point, "advice"));
+}
+
+bool is_answer(const json::value& speed, const json::value& point) {
+  return part(point, "text") == part(speed, "answer");
+}
+
+void write_points(Page& page, const json::value& speed, std::string_view heading,
                   std::initializer_list<std::string_view> levels) {
   bool first = true;
   for (const json::value& point : items(speed, "points")) {
-    if (std::ranges::count(levels, member(point, "level")) == 0) continue;
+    if (std::ranges::count(levels, member(point, "level")) == 0 || is_answer(speed, point)) continue;
     if (std::exchange(first, false)) {
       page.line();
-      page.line(heading, style);
+      page.line(heading, Style::bold);
     }
     page.paragraph("  - ", member(point, "text"));
-    const unsigned gpus = whole(point, "gpu_count");
-    if (gpus > 1 && gpus < whole(part(speed, "job"), "gpu_count")) page.paragraph("    On: ", gpus_of(point));
-    if (!member(point, "advice").empty()) page.paragraph("    ", member(point, "advice"));
+    write_details(page, speed, point, "    ");
   }
 }
 
@@ -61,6 +69,9 @@ std::string speed_text(const json::value& speed, bool colour) {
   write_simulated(page, json::array(1, speed));
   page.add(upper(member(speed, "status")), style_of(status_in(speed))).line("  " + member(job, "label"), Style::bold);
   page.paragraph("", member(speed, "answer"));
+  for (const json::value& point : items(speed, "points")) {
+    if (is_answer(speed, point)) write_details(page, speed, point, "");
+  }
   page.line();
   const unsigned pods = whole(job, "workloads");
   page.paragraph("",
@@ -69,9 +80,9 @@ std::string speed_text(const json::value& speed, bool colour) {
                              part(job, "ended").is_null()
                                  ? "running since " + time_cell(job, "began")
                                  : fmt::format("from {} to {}", time_cell(job, "began"), time_cell(job, "ended"))));
-  write_points(page, speed, "What slows it, the most important first", Style::bold, {"critical", "warning", "info"});
-  write_points(page, speed, "Not known", Style::bold, {"unknown"});
-  write_points(page, speed, "Fine", Style::bold, {"ok"});
+  write_points(page, speed, "What else bears on it, the most important first", {"critical", "warning", "info"});
+  write_points(page, speed, "Not known", {"unknown"});
+  write_points(page, speed, "Fine", {"ok"});
   return page.take();
 }
 

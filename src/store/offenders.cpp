@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 namespace gpuvigil::store {
 namespace {
@@ -37,9 +38,12 @@ Offender tally(Database& database, std::vector<StoredFinding> findings) {
 std::map<std::string, std::vector<StoredFinding>> charges(Database& database, Filter filter, double now) {
   filter.since = start_of_record(now);
   filter.limit = most_findings;
+  // Given the cluster, SQLite would walk all of its findings.
+  const std::string cluster = std::exchange(filter.cluster, "");
   std::map<std::string, std::vector<StoredFinding>> by_gpu;
   for (StoredFinding& stored : list_findings(database, {.common = std::move(filter), .rule = "straggler"})) {
     const Finding& finding = stored.finding;
+    if (!cluster.empty() && stored.cluster != cluster) continue;
     if (is_of_job(finding) && finding.gpu && !finding.gpu->uuid.empty() && !spares_gpu(finding))
       by_gpu[finding.gpu->uuid].push_back(std::move(stored));
   }

@@ -78,14 +78,16 @@ std::optional<Run> find_run(Database& database, int64_t workload, const std::opt
   }
   // A fault that kills a job can reach the hub with the news of its end.
   constexpr double late_seconds = 5;
-  run.findings = list_findings(
-      database, {.common = {.cluster = run.asked.cluster, .since = run.began, .owners = owners, .limit = most_findings},
-                 .hurt = {names.begin(), names.end()},
-                 .until = run.ended ? std::optional(*run.ended + late_seconds) : std::nullopt});
+  run.findings =
+      list_findings(database, {.common = {.since = run.began, .owners = owners, .limit = most_findings},
+                               .hurt = {names.begin(), names.end()},
+                               .until = run.ended ? std::optional(*run.ended + late_seconds) : std::nullopt});
+  // Given the cluster, SQLite would walk all of its findings.
   std::erase_if(run.findings, [&](const StoredFinding& stored) {
-    return std::ranges::none_of(stored.finding.workloads, [&](const Workload& each) {
-      return each.name_space == run.asked.workload.name_space && names.contains(each.name);
-    });
+    return stored.cluster != run.asked.cluster ||
+           std::ranges::none_of(stored.finding.workloads, [&](const Workload& each) {
+             return each.name_space == run.asked.workload.name_space && names.contains(each.name);
+           });
   });
   return run;
 }

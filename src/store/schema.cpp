@@ -99,7 +99,9 @@ CREATE TABLE stints (
   utilization REAL, activity REAL, power_cap REAL, set_clocks REAL, sw_thermal REAL, hw_thermal REAL, power_brake REAL,
   hw_slowdown REAL, compared REAL, lag REAL, free REAL, free_megacycles REAL,
   PRIMARY KEY (workload, node, gpu, instance, began)) WITHOUT ROWID;
-CREATE INDEX stints_by_gpu ON stints (gpu)
+CREATE INDEX stints_by_gpu ON stints (gpu);
+
+CREATE INDEX findings_of_stragglers ON findings (opened) WHERE rule = 'straggler'
 )sql"};
 
 // "GVhb".

@@ -76,10 +76,14 @@ class Answers(Training):
         self.start()
         node = self.trainer("gpu-01", pod("train"))
         self.trainer("gpu-02", pod("train", namespace="other"))
+        self.trainer("gpu-01", pod("train"), cluster="east")
+        self.until(lambda: len(self.hub.list("workloads")) == 3, "the three pods")
         self.beat(3)
         self.opened(node, 1)
-        self.assertEqual(self.speed("ml/train")["answer"], "A fault hit it: GPU 1 of gpu-01 has xid 79.")
-        self.assertEqual(self.hub.run("job", "ml/train").returncode, 2)
+        self.assertEqual(self.hub.run("job", "ml/train", "--cluster", "east").returncode, 0)
+        done = self.hub.run("job", "ml/train", "--cluster", "default")
+        self.assertEqual(done.returncode, 2)
+        self.assertIn("A fault hit it: GPU 1 of gpu-01 has xid 79.", done.stdout)
         self.assertEqual(levels(self.speed("other/train"))["faults"], "ok")
 
     def test_without_clocks_it_cannot_tell_and_still_says_why_after_the_end(self):

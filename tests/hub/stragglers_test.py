@@ -5,13 +5,28 @@ import signal
 import unittest
 
 from fleet import named
-from loopback import Receiver, route
+from loopback import Receiver, Server, route
+from machine import uuid
 from protocol import job, pod
 from training import BUSY, HOT, QUICK, Training
 
 
 def lost(finding):
     return finding["slowness"]["estimate"]["gpu_hours_lost"]
+
+
+class Exporter(Server):
+    """Job 7 has its four GPUs. The thermal counter of the slow one grows at each scrape."""
+
+    scrapes = 0
+
+    def answer(self, request):
+        self.scrapes += 1
+        return 200, {}, "".join(
+            f'DCGM_FI_DEV_{field}{{gpu="{gpu}",UUID="{uuid(gpu)}",modelName="NVIDIA H100 PCIe",Hostname="gpu-01",'
+            f'hpc_job="7"}} {value}\n' for gpu in range(4) for field, value in {
+                "GPU_TEMP": 60, "POWER_USAGE": 300, "GPU_UTIL": 100, "SM_CLOCK": 1400 if gpu == 1 else 1750,
+                "THERMAL_VIOLATION": self.scrapes * 10 ** 8 if gpu == 1 else 0}.items()).encode()
 
 
 class Case(Training):
@@ -110,6 +125,31 @@ class Life(Case):
         self.assertEqual([named(each) for each in self.hub.list("findings")], ["pod-1 0 straggler/slow-clock"])
         self.assertEqual((finding["slowness"]["job"], finding["slowness"]["peers"]), ("JobSet ml/train", 2))
 
+    def test_a_scraped_exporters_job_is_watched_too_with_the_cause_from_its_counters(self):
+        exporter = self.enterContext(Exporter())
+        self.start(QUICK + f'[[scrape]]\ntargets = "{exporter.address}"\n')
+        (finding,) = self.until_open(rule="straggler")
+        self.assertEqual((named(finding), finding["slowness"]["job"], finding["slowness"]["cause"]),
+                         ("gpu-01 1 straggler/slow-clock", "job 7", "thermal-software"))
+
+    def test_a_hang_is_one_finding_that_stays_on_its_node_across_a_restart(self):
+        self.start(QUICK + "straggler_stall_seconds = 1\n")
+        late = self.trainer("gpu-01", job("other"))
+        early = self.trainer("gpu-02", job("7"))
+        self.beat()
+        self.assign(late, job("7"), first_rank=4)
+        self.beat(3)
+        for node in (early, late):
+            node.readings = [BUSY | {"power_watts": 150, "dram_activity_ratio": 0}] * 4
+        (finding,) = self.until_open()
+        self.assertEqual((finding["rule"], finding["node"]), ("hung-job", "gpu-02"))
+        self.assertIn("Job 7 (ada) seems hung", self.speed("7")["answer"])
+        self.hub.stop()
+        self.hub.start()
+        before = self.finding(finding)
+        self.until(lambda: self.finding(finding)["slowness"] != before["slowness"], "the new run's first word")
+        self.assertEqual([each["id"] for each in self.hub.list("findings", state="all")], [finding["id"]])
+
 
 class Superseding(Case):
     @staticmethod
@@ -199,6 +239,7 @@ class Records(Case):
                          r"gpu-01 +2 +default +2 of 3 jobs .* thermal-software \(2\) +GPU-(.|\n)*1 of 3 GPUs named")
         self.assertIn("it ran 3 jobs, and was the straggler of 2", self.hub.run("gpus", node.uuid(2)).stdout)
         self.assertEqual(self.hub.get(f"/gpus/{node.uuid(0)}")["record"]["jobs_named"], 0)
+        self.assertEqual([self.hub.get("/stragglers", cluster=each)["total"] for each in ("default", "east")], [3, 0])
         self.assertEqual(self.hub.run("stragglers", "--cluster", "typo").returncode, 3)
 
         tokens = {name: self.hub.token("viewer", "--project", name) for name in ("physics", "ml")}
