@@ -132,6 +132,14 @@ class Life(Case):
         self.assertEqual((named(finding), finding["slowness"]["job"], finding["slowness"]["cause"]),
                          ("gpu-01 1 straggler/slow-clock", "job 7", "thermal-software"))
 
+    def test_a_port_that_is_slower_than_on_the_jobs_other_nodes_is_named_and_blames_no_gpu(self):
+        self.start()
+        for number, rate in enumerate((400, 100, 400)):
+            self.trainer(f"gpu-0{number}", job("7")).ports = [{"name": b"mlx5_0/1", "gigabits_per_second": rate}]
+        self.assertEqual([named(each) for each in self.until_open()], ["gpu-01 node straggler/port-mlx5_0/1"])
+        self.assertRegex(self.speed("7")["answer"], "Port mlx5_0/1 runs at 100 Gb/s.*, on gpu-01")
+        self.assertEqual(self.hub.get("/stragglers")["total"], 0)
+
     def test_a_hang_is_one_finding_that_stays_on_its_node_across_a_restart(self):
         self.start(QUICK + "straggler_stall_seconds = 1\n")
         late = self.trainer("gpu-01", job("other"))

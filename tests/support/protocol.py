@@ -180,9 +180,9 @@ class Node:
                 summary.instance_values.extend(values)
         return summary
 
-    def uneven_summary(self, readings, timings=()):
+    def uneven_summary(self, readings, timings=(), ports=()):
         """`readings` has a dict for each GPU, of a summary's fields and of RESTRAINTS."""
-        summary = pb.NodeSummary(reasons=[-1] * len(readings), pace={"timings": timings})
+        summary = pb.NodeSummary(reasons=[-1] * len(readings), pace={"timings": timings, "ports": ports})
         for each in readings:
             present, values = _spreads({name: each[name] for name in each if name in SUMMARY_FIELDS})
             summary.present.append(present)

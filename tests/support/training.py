@@ -26,10 +26,10 @@ class Training(Case):
         return super().start(config)
 
     def trainer(self, name, workload, gpus=4, first_rank=0, **options):
-        """A node whose GPUs are all busy for the workload. Tests change its `readings`, and its `compute` seconds by
-        rank to send timings of its `sender`."""
+        """A node whose GPUs are all busy for the workload. Tests change its `readings` and `ports`, and its
+        `compute` seconds by rank to send timings of its `sender`."""
         node = self.node(name, gpus=gpus, **options)
-        node.compute, node.sender, node.named_gpus = {}, workload, {}
+        node.compute, node.sender, node.named_gpus, node.ports = {}, workload, {}, []
         self.assign(node, workload, first_rank)
         self.running.append(node)
         return node
@@ -50,7 +50,8 @@ class Training(Case):
                 timings = [pb.RankSteps(rank=rank, job=node.sender, gpu=node.named_gpus.get(rank),
                                         steps=[{"step": self.step, "compute_seconds": seconds}])
                            for rank, seconds in node.compute.items()]
-                if node.report(summaries=[node.uneven_summary(node.readings, timings)]).wants_findings:
+                summary = node.uneven_summary(node.readings, timings, node.ports)
+                if node.report(summaries=[summary]).wants_findings:
                     node.report(*(each for each in node.findings if each.finding.active))
             time.sleep(PERIOD)
 
