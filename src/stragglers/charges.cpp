@@ -9,6 +9,10 @@
 namespace gpuvigil::stragglers {
 namespace {
 
+bool has_more_to_do(const Peer& peer, const Rank& rank) {
+  return works_more(peer, rank.has_slowed()) || rank.may_have_more_to_do();
+}
+
 class Weighing {
  public:
   explicit Weighing(const Job& job) : job_(job), hang_(job.hang.standing(job.concluded)) {
@@ -71,7 +75,9 @@ class Weighing {
     for (const Suspicion* fault : {heavier ? nullptr : clock, standing(peer.link)}) {
       if (fault == nullptr) continue;
       // More work both lengthens a step and brings the cap down on the clock, so those two may be one signal.
-      const bool independent = timings != nullptr && (fault->cause != Cause::power_cap || peer.work_ratio);
+      // And sound chips at one cap differ by up to a fifth.
+      const bool independent =
+          timings != nullptr && (fault->cause != Cause::power_cap || (peer.work_ratio && fault->share > 0.2F));
       charges_.push_back(
           {fault, fault->cause, independent ? Severity::critical : Severity::warning, place, rank, timings});
     }
@@ -81,10 +87,12 @@ class Weighing {
     }
     if (charges_.size() > before) return;
     // The clock or the host is about to say why it is slow.
-    const bool pending = !job_.concluded && (peer.clock.current() != nullptr || peer.late.current() != nullptr);
-    if (heavier || (timings != nullptr && !pending && works_more(peer))) {
+    const bool pending = !job_.concluded && (peer.clock.current() != nullptr || peer.late.current() != nullptr ||
+                                             peer.stalled.current() != nullptr);
+    const bool waiting = pending && timings != nullptr && timings->seconds <= 120;
+    if (heavier || (timings != nullptr && !waiting && has_more_to_do(peer, *rank))) {
       add_heavier(heavier ? clock : timings, place);
-    } else if (timings != nullptr && (!pending || timings->seconds > 120)) {
+    } else if (timings != nullptr && !waiting) {
       unconfirmed_.push_back(rank);
     }
   }

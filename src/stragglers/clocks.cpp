@@ -15,6 +15,8 @@ constexpr double mild_weight = 0.45;
 constexpr double holding_deficit = 0.7;
 constexpr float own_history_seconds = 60;
 constexpr double past_seconds = 600;
+constexpr double pulse_memory_seconds = 30;
+constexpr double work_memory_seconds = 40;
 constexpr float more_work = 1.08F;
 
 struct Usual {
@@ -25,6 +27,8 @@ struct Usual {
   Maybe lowest_clock;
   Maybe memory_clock;
   Maybe power;
+  Maybe middle_power;  // Of all, and of two the lower.
+  Maybe memory_used;
   Maybe temperature;
   Maybe utilization;
   Maybe work;
@@ -39,6 +43,7 @@ struct Lag {
   Cause cause{};
   bool of_memory = false;
   bool against_past = false;
+  bool pulsed = false;
 };
 
 // What someone or something did to this GPU and not to all.
@@ -71,6 +76,8 @@ Usual usual_among(Peers active) {
     });
   };
   found.power = of_the_fast(&Sample::power);
+  found.middle_power = usual(active, &Sample::power, 0.499);
+  found.memory_used = of_the_fast(&Sample::memory_used);
   found.temperature = of_the_fast(&Sample::temperature);
   found.utilization = of_the_fast(&Sample::utilization);
   found.lowest_clock = usual(peers, &Sample::lowest_clock);
@@ -101,13 +108,30 @@ std::optional<Lag> lag_of(Peer& peer, const Usual& usual, double threshold) {
     lag.peers_clock = usual.capped_clock;
   }
   lag.deficit = 1 - ratio(sample.clock, lag.peers_clock).value_or(1);
-  // Peers whose clocks dip as low while they compute only wait more.
-  if (lag.cause == Cause::power_cap && !below(sample.lowest_clock, 1 - threshold / 2, usual.lowest_clock))
+  // Peers whose clocks dip as low while they compute only wait more, and a GPU that draws less than they do waits too.
+  if (lag.cause == Cause::power_cap && (!below(sample.lowest_clock, 1 - threshold / 2, usual.lowest_clock) ||
+                                        below(sample.power, 0.93, usual.middle_power)))
     lag.deficit = std::min(lag.deficit, static_cast<float>(threshold / 2));
   if (const float memory = 1 - ratio(sample.memory_clock, usual.memory_clock).value_or(1);
       memory > std::max<double>(lag.deficit, threshold))
     lag = {&peer, memory, usual.memory_clock, restraint.value_or(Cause::unexplained_clock), true};
   return lag;
+}
+
+// A hardware slowdown halves the clock or worse, often for seconds at a time, which a median passes over.
+void count_pulses(Lag& lag, const Usual& usual, double threshold) {
+  Peer& peer = *lag.peer;
+  const Sample& sample = peer.sample;
+  const Maybe share = std::max({sample[hw_slowdown_percent], sample[hw_thermal_percent], sample[power_brake_percent]});
+  if (!peer.pulsed_deficit && !(share > 0)) return;
+  const float depth = std::max(0.0F, 1 - ratio(sample.lowest_clock, usual.clock).value_or(1));
+  const float lost = share.value_or(0) / 100 * depth;
+  // One that never lets up shows in the median, and is over when it ends.
+  if (peer.fresh) follow(peer.pulsed_deficit, share < 100 ? lost : 0, sample.seconds, pulse_memory_seconds);
+  if (!(share > 0) || lag.of_memory) return;
+  const float deficit = std::max(lost, peer.pulsed_deficit.value_or(0));
+  lag.pulsed = share < 100 && deficit >= holding_deficit * threshold;
+  if (lag.pulsed) lag.deficit = deficit;
 }
 
 // The same cap holds a GPU down further if it is worse, and also if its work is heavier. `crowd` says that enough of
@@ -117,7 +141,7 @@ bool has_heavier_work(const Lag& lag, const Usual& usual, bool crowd) {
   if (peer.work_ratio) return *peer.work_ratio >= more_work;
   if (peer.level_capped_seconds >= own_history_seconds) return false;
   // Peers with the same work draw less only by as much as they wait.
-  return crowd || below(usual.power, 0.75 - 0.8 * lag.deficit, peer.sample.power);
+  return (crowd && !peer.stage) || below(usual.power, 0.75 - 0.8 * lag.deficit, peer.sample.power);
 }
 
 // Of two GPUs, either may be the odd one.
@@ -138,8 +162,9 @@ void describe(Suspicion& suspicion, const Lag& lag, const Usual& usual) {
   suspicion.vote(lag.cause, lag.cause == Cause::unexplained_clock || lag.cause >= Cause::power_cap ? 1 : 4);
   suspicion.cost(lag.deficit, sample.seconds);
   suspicion.peers = usual.peers;
-  suspicion.contrast(lag.of_memory ? "memory_clock_mhz" : "sm_clock_mhz",
-                     lag.of_memory ? sample.memory_clock : sample.clock, lag.peers_clock);
+  const Maybe clock = lag.pulsed ? *lag.peers_clock * (1 - lag.deficit) : sample.clock;
+  suspicion.contrast(lag.of_memory ? "memory_clock_mhz" : "sm_clock_mhz", lag.of_memory ? sample.memory_clock : clock,
+                     lag.peers_clock);
   if (lag.against_past) return;
   for (size_t i = 0; i < throttle_names.size(); ++i) {
     if (sample.held_by(Restraint(i))) suspicion.contrast(throttle_names[i], sample[Restraint(i)], usual.throttled[i]);
@@ -164,12 +189,13 @@ void note_comparison(const Lag& lag, const Usual& usual, double threshold) {
   Peer& peer = *lag.peer;
   const Sample& sample = peer.sample;
   const auto seconds = static_cast<float>(sample.seconds);
+  const double memory = std::min<double>(peer.compared_seconds / 2, work_memory_seconds);
   ++peer.comparisons;
   peer.compared_seconds += seconds;
   peer.record.compared_seconds += seconds;
   peer.record.lag_seconds += seconds * lag.deficit;
-  if (const Maybe work = ratio(sample.work(), usual.work)) follow(peer.work_ratio, *work, seconds, 20);
-  if (const Maybe power = ratio(sample.power, usual.power)) follow(peer.power_ratio, *power, seconds, 20);
+  if (const Maybe work = ratio(sample.work(), usual.work)) follow(peer.work_ratio, *work, seconds, memory);
+  if (const Maybe power = ratio(sample.power, usual.middle_power)) follow(peer.power_ratio, *power, seconds, memory);
   if (lag.deficit >= threshold / 2) return;
   peer.level_seconds += seconds;
   peer.level_capped_seconds += sample.at_cap() ? seconds : 0;
@@ -178,12 +204,12 @@ void note_comparison(const Lag& lag, const Usual& usual, double threshold) {
 
 void charge(const Lag& lag, const Usual& usual, double threshold, const Round& round) {
   const Sample& sample = lag.peer->sample;
-  const double weight = lag.deficit >= clear_deficit * threshold ? 1 : mild_weight;
+  const double weight = lag.pulsed || lag.deficit >= clear_deficit * threshold ? 1 : mild_weight;
   describe(lag.peer->clock.hit(sample.time, sample.seconds, weight, round.patience()), lag, usual);
 }
 
 bool shows(const Lag& lag, double threshold) {
-  return lag.deficit >= threshold * (lag.peer->clock.standing(false) != nullptr ? holding_deficit : 1);
+  return lag.pulsed || lag.deficit >= threshold * (lag.peer->clock.standing(false) != nullptr ? holding_deficit : 1);
 }
 
 // With no peer, only a clock that nothing in its work explains can be held against its clock in earlier jobs.
@@ -200,12 +226,22 @@ void compare_with_past(Peer& peer, const Round& round) {
   peer.clock.miss(sample.seconds, round.patience());
 }
 
-void tell_work_from_caps(std::vector<Lag>& lags, const Usual& usual) {
+// The ranks of one job hold about as much memory as each other.
+bool runs_another_program(const Sample& sample, const Usual& usual) {
+  return below(sample.memory_used, 0.75, usual.memory_used) || below(usual.memory_used, 0.75, sample.memory_used);
+}
+
+// `capped` is how many the cap holds down. It takes in those just short of the threshold, as a stage straddles it.
+void tell_work_from_caps(std::vector<Lag>& lags, size_t capped, const Usual& usual, const Round& round) {
+  // While all wait for a much slower GPU, each is seen now at its cap and now at its highest clock.
+  float worst = 0;
+  for (const Lag& lag : lags) worst = std::max(worst, lag.deficit);
+  std::erase_if(lags, [&](const Lag& lag) { return lag.cause == Cause::power_cap && lag.deficit < worst / 2; });
   // A pipeline has 16 stages at most, in practice.
-  const auto capped = static_cast<size_t>(std::ranges::count(lags, Cause::power_cap, &Lag::cause));
   const bool crowd = capped >= 2 && capped * 16 > usual.peers;
   for (Lag& lag : lags) {
-    if (lag.cause == Cause::power_cap && has_heavier_work(lag, usual, crowd)) lag.cause = Cause::heavy_work;
+    const bool apart = !round.one_job && runs_another_program(lag.peer->sample, usual);
+    if (lag.cause == Cause::power_cap && (apart || has_heavier_work(lag, usual, crowd))) lag.cause = Cause::heavy_work;
   }
 }
 
@@ -224,6 +260,7 @@ void compare_clocks(Peers active, const Round& round) {
   const double threshold = round.settings.straggler_deficit_percent / 100;
   const Usual usual = usual_among(active);
   std::vector<Lag> lags;
+  size_t capped = 0;
   for (Peer* peer : active) {
     if (!peer->sample.clock || !is_at_work(peer->sample, usual, round.settings)) continue;
     if (peer->fresh) note_free_clock(*peer);
@@ -231,8 +268,10 @@ void compare_clocks(Peers active, const Round& round) {
       if (peer->fresh) compare_with_past(*peer, round);
       continue;
     }
-    const auto lag = lag_of(*peer, usual, threshold);
+    auto lag = lag_of(*peer, usual, threshold);
     if (!lag) continue;
+    count_pulses(*lag, usual, threshold);
+    capped += lag->cause == Cause::power_cap && lag->deficit >= 0.6 * threshold ? 1 : 0;
     if (peer->fresh) note_comparison(*lag, usual, threshold);
     if (shows(*lag, threshold)) {
       lags.push_back(*lag);
@@ -240,7 +279,7 @@ void compare_clocks(Peers active, const Round& round) {
       peer->clock.miss(peer->sample.seconds, round.patience());
     }
   }
-  tell_work_from_caps(lags, usual);
+  tell_work_from_caps(lags, capped, usual, round);
   for (const Lag& lag : lags) {
     if (!lag.peer->fresh) continue;
     lag.peer->undecided = needs_a_third(lag, usual, round.settings) && lag.peer->clock.standing(false) == nullptr;
@@ -265,10 +304,12 @@ bool is_judged(const Peer& peer, const health::Settings& settings) {
   return peer.comparisons >= 3 && peer.compared_seconds >= 0.95 * settings.straggler_seconds && !peer.undecided;
 }
 
-bool works_more(const Peer& peer) {
+bool works_more(const Peer& peer, bool kept_up_before) {
   const Suspicion* clock = peer.clock.current();
   if (clock != nullptr && clock->cause == Cause::heavy_work) return true;
-  return peer.work_ratio ? *peer.work_ratio >= more_work : peer.power_ratio >= 1.06F;
+  if (peer.work_ratio) return *peer.work_ratio >= more_work;
+  // At the cap, a GPU that never waits draws more than its peers whatever makes it slow.
+  return peer.power_ratio >= 1.06F && !(kept_up_before && peer.sample.at_cap());
 }
 
 }  // namespace gpuvigil::stragglers

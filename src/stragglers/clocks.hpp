@@ -18,6 +18,6 @@ Cause flagged_cause(const Sample& sample);
 bool is_judged(const Peer& peer, const health::Settings& settings);
 
 // Its own telemetry shows more work than its peers', as that of a hot expert or a heavy stage does.
-bool works_more(const Peer& peer);
+bool works_more(const Peer& peer, bool kept_up_before);
 
 }  // namespace gpuvigil::stragglers

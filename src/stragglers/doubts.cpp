@@ -70,6 +70,10 @@ void add_doubts_about_ranks(const Job& job, std::vector<std::string>& doubts) {
     if (charge.cause == Cause::heavy_stage && charge.rank != nullptr)
       doubts.emplace_back(
           "cannot tell: the last ranks may be a pipeline stage or slow GPUs. Add a stage to the timings");
+    if (charge.cause == Cause::heavy_work && charge.suspicion->cause == Cause::long_compute &&
+        !works_more(job.peers[*charge.member], false))
+      doubts.emplace_back(
+          "cannot tell: the job's work is uneven, so a rank that was slow from its start may only have more of it");
   }
 }
 

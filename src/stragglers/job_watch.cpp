@@ -87,6 +87,7 @@ struct JobWatch::State : Job {
       Member& member = members[place];
       if (rank.gpu ? !same_gpu(*rank.gpu, member.gpu) : member.rank != rank.number) continue;
       rank.member = place;
+      rank.model = peers[place].model;
       peers[place].stage = rank.stage;
       if (!member.rank) member.rank = rank.number;
     }

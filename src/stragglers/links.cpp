@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "model/digest.hpp"
 
@@ -18,15 +19,22 @@ void fade(float& sum, double added, double seconds, double memory) {
   sum = static_cast<float>(sum * memory / (memory + seconds) + added);
 }
 
+// One drop can show in two periods, as a link that goes down and then recovers.
+void count_drop(float& drops, bool& dropped_before, bool dropped, double seconds) {
+  const bool again = std::exchange(dropped_before, dropped);
+  fade(drops, !dropped ? 0 : again ? 0.3 : 1, seconds, drop_memory_seconds);
+}
+
 // A steady rate gives the count of one minute.
 void count_minute(float& sum, double added, double seconds) { fade(sum, added * 60 / (60 + seconds), seconds, 60); }
 
 void note_counts(Peer& peer) {
   const Sample& sample = peer.sample;
-  // Between bursts of work a link slows down by design.
-  const bool dropped = sample.held_by(pcie_drops) && sample.utilization >= 90;
-  fade(peer.pcie_drops, dropped ? 1 : 0, sample.seconds, drop_memory_seconds);
-  fade(peer.nvlink_drops, sample.held_by(nvlink_drops) ? 1 : 0, sample.seconds, drop_memory_seconds);
+  // Between bursts of work a link slows down by design, and the clock falls with it.
+  const bool awake = sample.utilization >= 90 || (!sample.idle_flag && ratio(sample.lowest_clock, sample.clock) > 0.7F);
+  const bool dropped = sample.held_by(pcie_drops) && awake;
+  count_drop(peer.pcie_drops, peer.pcie_dropped, dropped, sample.seconds);
+  count_drop(peer.nvlink_drops, peer.nvlink_dropped, sample.held_by(nvlink_drops), sample.seconds);
   count_minute(peer.pcie_replays, sample[pcie_replays].value_or(0), sample.seconds);
   count_minute(peer.nvlink_errors, sample[nvlink_errors].value_or(0), sample.seconds);
   count_minute(peer.nvlink_recoveries, sample[nvlink_recoveries].value_or(0), sample.seconds);
@@ -79,6 +87,8 @@ void judge_link(Case& fault, const std::optional<Sign>& sign, double time, doubl
                 const Round& round) {
   if (!sign) return fault.miss(seconds, round.patience());
   Suspicion& suspicion = fault.hit(time, seconds, 1, round.patience());
+  // It has lasted since the drop before.
+  suspicion.open |= sign->pair.what.ends_with("drops");
   suspicion.cause = sign->cause;
   suspicion.peers = static_cast<unsigned>(peers);
   suspicion.contrast(sign->pair.what, sign->pair.value, sign->pair.peers);
@@ -155,7 +165,7 @@ void note_ports(JobNode& node, double time, double seconds, std::span<const Port
     PortWatch& port = node.ports[i];
     port.rate = ports[i].gigabits_per_second;
     port.best_rate = std::max(port.best_rate, port.rate.value_or(0));
-    fade(port.downs, std::min(ports[i].downs, 1.0), seconds, drop_memory_seconds);
+    count_drop(port.downs, port.dropped, ports[i].downs > 0, seconds);
     count_minute(port.errors, ports[i].errors, seconds);
   }
   node.time = time;

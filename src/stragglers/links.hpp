@@ -14,9 +14,10 @@ void compare_links(Peers active, const Round& round);
 struct PortWatch {
   std::string name;
   Maybe rate;
-  float best_rate = 0;  // In this job.
-  float downs = 0;      // Recent ones, fading.
-  float errors = 0;     // In about the last minute.
+  float best_rate = 0;   // In this job.
+  float downs = 0;       // Recent ones, fading.
+  float errors = 0;      // In about the last minute.
+  bool dropped = false;  // In the last period.
   Case fault;
 };
 

@@ -42,8 +42,10 @@ Sample sample_of(double time, double seconds, const GpuSummary& summary, const R
                 .lowest_clock = read<sm_clock_mhz>(summary, &Spread::minimum),
                 .memory_clock = read<memory_clock_mhz>(summary),
                 .utilization = read<utilization_percent>(summary),
+                .least_utilization = read<utilization_percent>(summary, &Spread::minimum),
                 .most_utilization = read<utilization_percent>(summary, &Spread::maximum),
                 .power = read<power_watts>(summary),
+                .most_power = read<power_watts>(summary, &Spread::maximum),
                 .temperature = read<temperature_celsius>(summary),
                 .memory_used = read<memory_used_mib>(summary),
                 .tensor_activity = read<tensor_activity_ratio>(summary),
@@ -52,8 +54,7 @@ Sample sample_of(double time, double seconds, const GpuSummary& summary, const R
                 .restraints = restraints};
   // A GPU that is not passed through whole can report a clock of zero.
   if (sample.clock <= 0) sample.clock.reset();
-  if (sample.power)
-    sample.power_range = *read<power_watts>(summary, &Spread::maximum) - *read<power_watts>(summary, &Spread::minimum);
+  if (sample.power) sample.power_range = *sample.most_power - *read<power_watts>(summary, &Spread::minimum);
   for (size_t i = 0; i < reason_fields.size() && summary.reasons; ++i) {
     if (!restraints.values[i])
       sample.restraints.values[i] = (*summary.reasons & info(reason_fields[i]).reason_bit) != 0 ? 100 : 0;

@@ -18,8 +18,10 @@ struct Sample {
   Maybe lowest_clock;
   Maybe memory_clock;
   Maybe utilization;
+  Maybe least_utilization;
   Maybe most_utilization;
   Maybe power;
+  Maybe most_power;
   Maybe power_range;
   Maybe temperature;
   Maybe memory_used;
@@ -59,8 +61,11 @@ struct Peer {
   float peak_power = 0;
   Maybe work_ratio;  // Recently, to its peers'.
   Maybe power_ratio;
+  Maybe pulsed_deficit;  // Recently, by a hardware slowdown that comes and goes.
   float pcie_drops = 0;  // Recent ones, fading.
   float nvlink_drops = 0;
+  bool pcie_dropped = false;  // In the last period.
+  bool nvlink_dropped = false;
   float pcie_replays = 0;  // In about the last minute.
   float nvlink_errors = 0;
   float nvlink_recoveries = 0;

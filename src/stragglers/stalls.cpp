@@ -15,6 +15,12 @@ constexpr double spinning_over_idle = 1.6;
 
 bool is_stalled(const Sample& sample) { return sample.utilization && *sample.utilization <= stalled_percent; }
 
+// It stopped for most of a sample. Where a step takes seconds, that is all that shows of a late rank, since its median
+// is that of the time in which it computes.
+bool pauses(const Sample& sample) {
+  return sample.least_utilization && *sample.least_utilization <= 60 && sample.most_utilization >= flat_out_percent;
+}
+
 // As far as its own readings say.
 bool may_spin(const Sample& sample) {
   const Maybe limit = sample[Restraint::power_limit_watts];
@@ -25,8 +31,7 @@ bool may_spin(const Sample& sample) {
 // Light work looks the same, so it takes a drop from real work, an idle peer, or counters that show none.
 bool only_spins(const Peer& peer, Maybe idle_power) {
   const Sample& sample = peer.sample;
-  if (!may_spin(sample) || sample.dram_activity > 0.05F || sample.work() ||
-      sample.power_range > 0.1F * *sample.power + 5)
+  if (!may_spin(sample) || sample.dram_activity > 0.05F || sample.work() || sample.power_range > 0.25F * *sample.power)
     return false;
   return *sample.power < 0.55F * peer.peak_power || below(sample.power, spinning_over_idle, idle_power) ||
          (sample.dram_activity && *sample.dram_activity < 0.005F);
@@ -35,9 +40,12 @@ bool only_spins(const Peer& peer, Maybe idle_power) {
 void describe(Suspicion& suspicion, const Sample& sample, Maybe utilization, Maybe power, size_t peers) {
   suspicion.cause = Cause::host;
   suspicion.peers = static_cast<unsigned>(peers);
+  // How long its pauses are is not known.
+  const bool only_pauses = pauses(sample) && !below(sample.utilization, 0.9, utilization);
+  if (only_pauses) suspicion.contrast("lowest_utilization_percent", sample.least_utilization, utilization);
   suspicion.contrast("utilization_percent", sample.utilization, utilization);
   suspicion.contrast("power_watts", sample.power, power);
-  suspicion.cost(1 - *sample.utilization / *utilization, sample.seconds);
+  if (!only_pauses) suspicion.cost(1 - *sample.utilization / *utilization, sample.seconds);
 }
 
 }  // namespace
@@ -45,27 +53,33 @@ void describe(Suspicion& suspicion, const Sample& sample, Maybe utilization, May
 void find_late_ranks(Peers active, const Round& round) {
   const Maybe utilization = usual(active, &Sample::utilization);
   const Maybe power = usual(active, &Sample::power);
+  const Maybe most_power = usual(active, &Sample::most_power);
   const double threshold = round.settings.straggler_deficit_percent / 100;
   const auto is_late = [&](const Peer* peer) {
-    const Maybe drawn = ratio(peer->sample.power, power);
+    const Sample& sample = peer->sample;
+    const Maybe drawn = ratio(sample.most_power, most_power);
     // A rank with the same work as the others draws about the same. One with another role does not.
     const bool same_work = drawn ? std::abs(*drawn - 1) < 0.25F : peer->level_seconds > warm_up_seconds;
-    return below(peer->sample.utilization, 1 - threshold, utilization) && same_work &&
-           (!peer->work_ratio || std::abs(*peer->work_ratio - 1) < 0.1F);
+    return same_work && (pauses(sample) || (below(sample.utilization, 1 - threshold, utilization) &&
+                                            (!peer->work_ratio || std::abs(*peer->work_ratio - 1) < 0.1F)));
   };
   // Where peers wait on the host, it is the slow GPUs that read 100%.
   const auto slow = std::ranges::count_if(active, [](const Peer* peer) { return peer->clock.current() != nullptr; });
   const auto late = std::ranges::count_if(active, is_late);
-  const bool telling = round.one_job && utilization >= 97 && 4 * late <= std::ssize(active) + 1 && active.size() > 2 &&
-                       2 * slow < std::ssize(active);
+  // Peers that spin never read less.
+  const bool spin = utilization >= 97 && usual(active, &Sample::least_utilization) >= 90;
+  const bool telling =
+      round.one_job && spin && 4 * late <= std::ssize(active) + 1 && active.size() > 2 && 2 * slow < std::ssize(active);
   for (Peer* peer : active) {
     const Sample& sample = peer->sample;
     if (!peer->fresh || !sample.utilization) continue;
     if (!telling || !is_late(peer) || peer->worked_seconds < warm_up_seconds / 2) {
-      peer->late.miss(sample.seconds, round.patience());
+      // A pause in every other period, as for a log line, must never add up.
+      peer->late.miss(sample.seconds, {round.settings.straggler_seconds, round.settings.clear_seconds, 1});
       continue;
     }
-    const double weight = below(sample.utilization, 1 - 1.3 * threshold, utilization) ? 1 : 0.45;
+    const bool clear = below(sample.utilization, 1 - 1.3 * threshold, utilization) || sample.least_utilization <= 5;
+    const double weight = clear ? 1 : 0.45;
     describe(peer->late.hit(sample.time, sample.seconds, weight, round.patience()), sample, utilization, power,
              active.size() - 1);
   }
@@ -81,15 +95,17 @@ void find_stalled_ranks(Peers current, const Round& round) {
     stalled += stalls ? 1 : 0;
     working += stalls ? 0 : 1;
     saving |= stalls && peer->may_save;
-    if (may_spin(peer->sample) && !peer->sample.work()) spinning.push_back(peer);
+    // A throttled GPU draws little too, and where peers wait on the host it is the one that reads 100%.
+    if (may_spin(peer->sample) && !(peer->sample.tensor_activity > 0.1F) && peer->clock.current() == nullptr)
+      spinning.push_back(peer);
   }
   const bool waiting = 4 * spinning.size() > 3 * working && (round.one_job || spinning.size() >= stalled);
   const Maybe power = usual(spinning, &Sample::power);
   const Maybe memory = usual(spinning, &Sample::memory_used);
   const Maybe utilization = usual(spinning, &Sample::utilization);
   const health::Settings& settings = round.settings;
-  // A checkpoint that takes a fifth of the time or less is forgiven again and again.
-  const Patience patience{settings.straggler_stall_seconds, settings.clear_seconds, 0.25};
+  // A checkpoint that takes less time than the work before it is forgiven again and again.
+  const Patience patience{settings.straggler_stall_seconds, settings.clear_seconds, 1};
   for (Peer* peer : current) {
     const Sample& sample = peer->sample;
     if (!peer->fresh) continue;

@@ -83,7 +83,7 @@ float Steps::judge_stage(Stage& stage, const Step& step, const health::Settings&
     if (rank.last) changes += std::min(std::abs(excess - *rank.last), 0.5F);
     changed += rank.last ? 1 : 0;
     rank.last = excess;
-    ++rank.compared;
+    if (++rank.compared <= lasting_steps / 2) follow(rank.first_excess, excess, 1, rank.compared - 1);
     if (rank.slow.standing(false) == nullptr) longest = std::max(longest, timing.compute);
     const double support = std::clamp((excess - shift / 2) * shift / (noise * noise), most_against, most_for_a_step);
     if (support <= 0 && rank.slow.current() == nullptr) continue;
@@ -91,6 +91,8 @@ float Steps::judge_stage(Stage& stage, const Step& step, const health::Settings&
     Suspicion& suspicion = rank.slow.begin(step.at - step.seconds.value_or(0));
     suspicion.score = std::min(suspicion.score + support, 1.5 * proof);
     if (++suspicion.hits == 1) rank.slow_at_first = rank.compared <= 2;
+    // In real traces of jobs with even work, the noise is under 1%.
+    rank.uneven = noise > 1.25 * least_noise;
     const double memory = std::min(suspicion.hits - 1, 63U);
     follow(rank.excess, excess, 1, memory);
     follow(rank.compute, timing.compute, 1, std::min(memory, 15.0));
@@ -110,7 +112,9 @@ float Steps::judge_stage(Stage& stage, const Step& step, const health::Settings&
     }
     const bool lasted =
         step.by_steps ? suspicion.hits >= step.needed : step.at - suspicion.since >= 0.7 * settings.straggler_seconds;
-    suspicion.open |= support > 0 && lasted && suspicion.score >= proof - 1e-6 && *rank.excess >= shift;
+    // Among many ranks and steps, one that is a little slow will have a run of bad luck.
+    const double luck = 2 * stage.noise.value_or(0) / std::sqrt(memory + 1);
+    suspicion.open |= support > 0 && lasted && suspicion.score >= proof - 1e-6 && *rank.excess >= shift + luck;
     // One that is slower by less than the threshold starts anew, so that its past does not hide a change.
     if (suspicion.score <= 0 || (!suspicion.open && suspicion.score >= 1.5 * proof && *rank.excess < shift))
       rank.slow.end();
@@ -126,7 +130,8 @@ void Steps::judge_balance(const Step& step, float uneven_share, const health::Se
   const double threshold = settings.straggler_compute_percent / 100;
   std::vector<float> computes;
   float heaviest = 0;
-  for (const auto& [number, stage] : stages_) {
+  for (const auto& [key, stage] : stages_) {
+    const auto& number = key.first;
     if (!number || !stage.compute) continue;
     computes.push_back(*stage.compute);
     if (*stage.compute > heaviest) heaviest_ = number;
@@ -156,7 +161,7 @@ void Steps::judge_step(uint64_t number, const Pending& pending, unsigned needed,
   for (auto& [key, stage] : stages_) stage.timings.clear();
   auto last = stages_.end();
   for (const Timing& timing : pending.timings) {
-    const auto& key = ranks_[timing.rank].stage;
+    const std::pair key(ranks_[timing.rank].stage, ranks_[timing.rank].model);
     if (last == stages_.end() || last->first != key)
       last = stages_.size() < most_stages ? stages_.try_emplace(key).first : stages_.find(key);
     if (last != stages_.end()) last->second.timings.push_back(timing);

@@ -18,17 +18,26 @@ struct Rank {
   std::optional<GpuId> gpu;
   std::optional<Workload> job;
   std::optional<size_t> member;
+  unsigned model = 0;  // Its GPU's, as Peer has it.
   double heard = 0;
   unsigned compared = 0;  // Steps.
   Maybe last;             // The logarithm of its compute over its peers', in its last step.
   Maybe excess;           // The same, on average since it was suspected.
+  Maybe first_excess;     // And in its first steps.
   Maybe compute;          // And those, in seconds.
   Maybe peers_compute;
   bool slow_at_first = false;
+  bool uneven = false;  // The work of its stage's ranks changes with their data.
   Case slow;
+
+  // Most of its excess came after its first steps.
+  bool has_slowed() const { return excess && first_excess < *excess / 3; }
+
+  // As a hot expert is: a little slow from the start, in a job that divides its work by the data.
+  bool may_have_more_to_do() const { return uneven && !has_slowed() && excess < 0.45F; }
 };
 
-// Compares each rank's time to compute a step with that of the others of its pipeline stage.
+// Compares each rank's time to compute a step with that of the others of its pipeline stage and its model of GPU.
 class Steps {
  public:
   // With no `time` they are a file's, and wait for conclude().
@@ -79,7 +88,7 @@ class Steps {
   std::vector<Rank> ranks_;
   std::unordered_map<unsigned, uint32_t> places_;
   std::map<uint64_t, Pending> pending_;
-  std::map<std::optional<unsigned>, Stage> stages_;
+  std::map<std::pair<std::optional<unsigned>, unsigned>, Stage> stages_;  // And by model.
   std::optional<double> heard_;
   std::optional<double> last_step_time_;
   Suspicion heavy_;

@@ -105,6 +105,9 @@ class Writer {
   std::string gpu_summary() const {
     const Pair& sign = suspicion_.pairs().front();
     if (charge_.cause == Cause::long_compute) return compute_summary();
+    if (sign.what == "lowest_utilization_percent")
+      return fmt::format("keeps waiting for its host: it falls to {:.0f}% busy, while its peers spin for it",
+                         sign.value);
     if (charge_.cause == Cause::host) {
       return fmt::format("waits for its host: it is {:.0f}% busy, while its peers spin at {:.0f}% for it", sign.value,
                          sign.peers);

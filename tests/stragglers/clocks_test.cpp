@@ -30,6 +30,50 @@ TEST(JobClocks, EachCauseIsToldApart) {
   }
 }
 
+TEST(JobClocks, AHardwareSlowdownThatPulsesCountsByItsMean) {
+  const auto pulse = [](JobRig& job, bool on) {
+    job.set(3, {{sm_clock_mhz, on ? 990 : 1980}, {clock_event_reasons, on ? 0x88 : 0}});
+  };
+  JobRig job;
+  job.run(40, [&](int second) { pulse(job, second % 10 < 4); });
+  EXPECT_EQ(job.found(), "n0 GPU 3 straggler power-brake warning");
+  EXPECT_EQ(headline(job.finding()), "GPU 3 is busy at 1584 MHz, 20% below its peers' 1980 MHz");
+  JobRig rare;
+  rare.run(600, [&](int second) { pulse(rare, second % 20 == 0); });
+  EXPECT_EQ(rare.changes, 0);
+}
+
+TEST(JobClocks, AGpuAtItsCapIsNotBlamedWhileAllWaitForASlowerOne) {
+  JobRig job;
+  job.set_all(capped);
+  job.run(100);
+  job.set_all({{sm_clock_mhz, 1980}, {power_watts, 400}, {clock_event_reasons, 0}});
+  job.set(1, {{sm_clock_mhz, 1700}, {power_watts, 420}, {clock_event_reasons, 0x4}});
+  job.set(5, {{sm_clock_mhz, 800}, {clock_event_reasons, 0x20}});
+  job.run(300);
+  EXPECT_EQ(job.found(), "n0 GPU 5 straggler thermal-software warning");
+}
+
+TEST(JobClocks, AStageThatStraddlesTheThresholdIsStillAStage) {
+  JobRig job;
+  job.set(6, capped);
+  job.set(7, capped);
+  job.set(6, {{sm_clock_mhz, 1820}});
+  job.run(300);
+  EXPECT_EQ(job.found(), "n0 job-imbalance heavy-work info");
+}
+
+TEST(JobClocks, AnotherProgramAtItsCapIsNoStraggler) {
+  for (const double memory : {70000, 30000}) {
+    JobRig node(1, 8, "");
+    node.set(2, capped);
+    node.set(2, {{sm_clock_mhz, 1650}, {memory_used_mib, memory}});
+    node.run(300);
+    EXPECT_EQ(node.found(),
+              memory == 70000 ? "n0 GPU 2 straggler power-cap warning" : "n0 job-imbalance heavy-work info");
+  }
+}
+
 TEST(JobClocks, TheFindingSaysWhoSinceWhenAndTheCost) {
   JobRig job(2);
   job.run(100);

@@ -89,5 +89,40 @@ TEST(JobSteps, ALateHostOrAHotExpertWithLongStepsBlamesNoGpu) {
   EXPECT_EQ(job.found(), "n0 GPU 2 straggler host warning\nn0 job-imbalance heavy-work info");
 }
 
+TEST(JobSteps, AChipWithinTheSpreadOfSoundOnesIsNeverCritical) {
+  for (const double speed : {0.85, 0.7}) {
+    JobRig job;
+    job.set_all({{clock_event_reasons, 0x4}, {power_watts, 695}, {sm_clock_mhz, 1800}, {tensor_activity_ratio, 0.4}});
+    job.set(2, {{sm_clock_mhz, 1800 * speed}, {tensor_activity_ratio, 0.4 / speed}});
+    job.compute = [&](unsigned rank, uint64_t) { return rank == 2 ? 1 / speed : 1; };
+    job.run(200);
+    EXPECT_EQ(job.found(), std::string("n0 GPU 2 straggler power-cap ") + (speed > 0.8 ? "warning" : "critical"));
+  }
+}
+
+TEST(JobSteps, RanksAreComparedWithinTheirModel) {
+  JobRig job(2, 4);
+  for (const unsigned rank : {5U, 6U}) {
+    job.gpu(rank).model = "NVIDIA A100-SXM4-80GB";
+    job.watch.add_member(job.member(rank));
+  }
+  job.compute = [](unsigned rank, uint64_t) { return rank == 5 || rank == 6 ? 2.2 : 1; };
+  job.run(300);
+  EXPECT_EQ(job.found(), "");
+}
+
+TEST(JobSteps, WhereWorkIsUnevenOnlyARankThatHasSlowedIsBlamed) {
+  std::mt19937 dice(1);
+  JobRig job;
+  job.compute = [&](unsigned rank, uint64_t step) {
+    return std::lognormal_distribution(0.0, 0.04)(dice) * (rank == 2 || (rank == 5 && step > 300) ? 1.3 : 1);
+  };
+  job.run(300);
+  EXPECT_EQ(job.found(), "n0 job-imbalance heavy-work info");
+  EXPECT_TRUE(job.doubts().contains("may only have more of it"));
+  job.run(60);
+  EXPECT_EQ(job.found(), "n0 GPU 5 straggler long-compute warning\nn0 job-imbalance heavy-work info");
+}
+
 }  // namespace
 }  // namespace gpuvigil::test

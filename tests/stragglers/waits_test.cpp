@@ -73,6 +73,28 @@ TEST(JobPorts, ASlowDownOrFlappingPortIsItsNodes) {
   }
 }
 
+TEST(JobPorts, ASecondDropIsAFlapAndOneThatSpansTwoPeriodsIsNot) {
+  JobRig job(2, 2);
+  add_ports(job);
+  job.run(50, [&](int second) { job.nodes[1].ports[0].downs = std::clamp(second - 8, 0, 2); });
+  EXPECT_EQ(job.changes, 0);
+  job.nodes[1].ports[0].downs = 3;
+  job.run(10);
+  EXPECT_EQ(job.found(), "n1 straggler infiniband warning");
+}
+
+TEST(JobLinks, AFlapCountsBelowFullUtilizationUnlessTheGpuSlept) {
+  for (const bool sleeps : {false, true}) {
+    JobRig job;
+    job.set_all({{utilization_percent, 75}, {pcie_generation, 5}});
+    job.run(100, [&](int second) {
+      const bool low = second % 30 == 5;
+      job.set(2, {{pcie_generation, low ? 1 : 5}, {sm_clock_mhz, low && sleeps ? 345 : 1980}});
+    });
+    EXPECT_EQ(job.found(), sleeps ? "" : "n0 GPU 2 straggler pcie-link warning");
+  }
+}
+
 TEST(JobPorts, AJobOnOneNodeDoesNotUseThem) {
   JobRig job;
   add_ports(job);
@@ -122,6 +144,39 @@ TEST(JobStalls, ARankThatIsLateForPartOfEachStepIsFound) {
   job.run(40);
   EXPECT_EQ(job.found(), "n0 GPU 0 straggler host warning");
   EXPECT_EQ(job.finding().slowness->slowdown_percent, 25);
+}
+
+TEST(JobStalls, ARankThatPausesInEachLongStepIsFoundUnlessAllDo) {
+  for (const int every : {5, 20}) {
+    JobRig job;
+    job.run(200, [&](int second) { job.set(3, {{utilization_percent, second % every == 0 ? 0 : 100}}); });
+    EXPECT_EQ(job.found(), every == 5 ? "n0 GPU 3 straggler host warning" : "");
+  }
+  JobRig on_the_host;
+  on_the_host.run(300, [&](int second) {
+    on_the_host.set_all({{utilization_percent, second % 5 == 0 ? 0 : 100}});
+    if (second % 5 != 0) on_the_host.set(3, {{utilization_percent, 80}});
+  });
+  EXPECT_EQ(on_the_host.changes, 0);
+}
+
+TEST(JobStalls, ARankThatStillMakesALittleProgressIsFound) {
+  JobRig job;
+  job.set_all({{tensor_activity_ratio, 0.03}});
+  stall(job, 3);
+  job.run(300);
+  EXPECT_EQ(job.found(), "n0 GPU 3 straggler host warning");
+}
+
+TEST(JobStalls, ACheckpointIsForgivenByAsMuchWork) {
+  JobRig job;
+  for (int round = 0; round < 6; ++round) {
+    work(job);
+    job.run(300);
+    stall(job, 0);
+    job.run(200);
+  }
+  EXPECT_EQ(job.changes, 0);
 }
 
 TEST(JobStalls, AnotherJobOffloadAndAnUnusedGpuAreNone) {
