@@ -1,4 +1,4 @@
-"""Measures the figures in docs/performance.md. All inputs are simulated. Exits 1 if a target is missed."""
+"""Measures the figures in docs/performance.md and docs/stragglers.md. Exits 1 if a target is missed."""
 
 import json
 import os
@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import agent
+import detection
 import history
 import hub
 import page
@@ -115,7 +116,8 @@ PARTS: dict[str, Callable[[Path], bool]] = {
     "logs": bench_logs, "live": bench_live, "rest": on_node(agent.at_rest), "scrapes": on_node(agent.scrapes),
     "latency": on_node(agent.line_to_metrics), "flood": on_node(agent.flood), "week": on_node(agent.week),
     "reporting": hub.agent_with_hub, "fleet": hub.fleet, "tls": lambda scratch: hub.fleet(scratch, tls=True),
-    "victoria": hub.beside_victoria, "history": history.sizes, "page": page.fleet_page}
+    "victoria": hub.beside_victoria, "history": history.sizes, "page": page.fleet_page,
+    "stragglers": detection.evaluate}
 
 
 def main(names: list[str]) -> int:

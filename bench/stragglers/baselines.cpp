@@ -15,7 +15,9 @@ double quantile(std::vector<double> values, double share) {
 }
 
 void Baselines::add(size_t gpu, const Model& model, const GpuSummary& summary, std::span<const StepTiming> steps) {
-  const auto median = [&](Sample::Gauge gauge) { return summary.spreads[gauge_places[gauge]].value_or(Spread{}).median; };
+  const auto median = [&](Sample::Gauge gauge) {
+    return summary.spreads[gauge_places[gauge]].value_or(Spread{}).median;
+  };
   Seen& seen = gpus_[gpu];
   seen.model = &model;
   seen.utilization = median(Sample::utilization);

@@ -9,15 +9,14 @@
 
 namespace gpuvigil::bench {
 
-inline constexpr std::array<std::string_view, 8> baseline_names{
-    "Utilization: 95%, and a peer 20 points lower",
-    "Utilization: 95%, and the median 20 points lower",
-    "Any throttle flag",
-    "Any throttle flag but the power cap",
-    "Temperature of 85 C",
-    "Robust z-score of the clock under -3.5",
-    "NVRx: the best rank's time over its own under 0.75",
-    "DLRover: twice the median time"};
+inline constexpr std::array<std::string_view, 8> baseline_names{"Utilization: 95%, and a peer 20 points lower",
+                                                                "Utilization: 95%, and the median 20 points lower",
+                                                                "Any throttle flag",
+                                                                "Any throttle flag but the power cap",
+                                                                "Temperature of 85 C",
+                                                                "Robust z-score of the clock under -3.5",
+                                                                "NVRx: the best rank's time over its own under 0.75",
+                                                                "DLRover: twice the median time"};
 inline constexpr size_t first_timed_baseline = 6;
 
 // The simple rules. Each accuses a GPU once it has held in four rounds in a row, so that no single sample counts.

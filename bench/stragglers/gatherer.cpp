@@ -18,7 +18,9 @@ constexpr std::array<size_t, 4> counted_flags{0, 2, 3, 4};
 constexpr std::array counter_fields{Field::sw_power_cap_microseconds, Field::sw_thermal_microseconds,
                                     Field::hw_thermal_microseconds, Field::hw_power_brake_microseconds};
 
-size_t gauges_of(const Scenario& scenario) { return scenario.profiling ? gauge_places.size() : size_t{Sample::sm_activity}; }
+size_t gauges_of(const Scenario& scenario) {
+  return scenario.profiling ? gauge_places.size() : size_t{Sample::sm_activity};
+}
 
 bool works(const Sample& sample) { return sample.gauges[Sample::utilization] >= 50; }
 
@@ -27,7 +29,8 @@ Gpu as_read(const Job::Rank& rank, const Scenario& scenario, int time) {
   Gpu gpu{.id = {.index = rank.timings.rank}, .sampled = static_cast<double>(time)};
   const auto set = [&](Field field, double value) { gpu.readings[field].value = value; };
   for (size_t i = 0; i < gauges_of(scenario); ++i)
-    set(summary_fields.at(gauge_places.at(i)).field, sample.gauges.at(i) / summary_fields.at(gauge_places.at(i)).steps_per_unit);
+    set(summary_fields.at(gauge_places.at(i)).field,
+        sample.gauges.at(i) / summary_fields.at(gauge_places.at(i)).steps_per_unit);
   for (size_t i = 0; scenario.counters && i < counter_fields.size(); ++i)
     set(counter_fields.at(i), sample.seconds_held.at(i) * 1e6);
   set(Field::clock_event_reasons, sample.reasons);
@@ -86,7 +89,8 @@ std::pair<GpuSummary, Restraints> Gatherer::take(const Scenario& scenario, const
   std::pair<GpuSummary, Restraints> taken;
   auto& [summary, restraints] = taken;
   for (size_t i = 0; i < gauges_of(scenario); ++i)
-    summary.spreads[gauge_places[i]] = {sorted_[stretch.samples / 2][i], sorted_[0][i], sorted_[stretch.samples - 1][i]};
+    summary.spreads[gauge_places[i]] = {sorted_[stretch.samples / 2][i], sorted_[0][i],
+                                        sorted_[stretch.samples - 1][i]};
   summary.reasons = stretch.reasons;
 
   std::array<double, flag_bits.size()> shares{};

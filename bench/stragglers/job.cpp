@@ -9,7 +9,7 @@ namespace {
 
 constexpr double power_exponent = 2.4;
 constexpr double controller_seconds = 0.1;  // Over which a power limit is kept.
-constexpr double clock_jitter = 0.024;      // Of a capped clock. generator_check.cpp holds it against a real log's figures.
+constexpr double clock_jitter = 0.024;  // Of a capped clock. generator_check.cpp holds it against a real log's figures.
 constexpr double jitter_memory = 0.6;
 constexpr double idle_mhz = 345;
 
@@ -234,7 +234,8 @@ void Job::read_links(Rank& rank, const Activity& activity) {
   sample.pcie_width = 16;
   sample.nvlinks = rank.model->nvlinks;
   // Sound links have an error now and then.
-  if (chance(dice_, 2e-4)) (chance(dice_, 0.5) ? sample.pcie_replays : sample.nvlink_errors) += whole(dice_.between(1, 8));
+  if (chance(dice_, 2e-4))
+    (chance(dice_, 0.5) ? sample.pcie_replays : sample.nvlink_errors) += whole(dice_.between(1, 8));
   if (!faulting_ || !rank.faulty) return;
   const bool flapping = scenario_.fault->variant;
   if (suffers(Cause::pcie_link) && !flapping) sample.pcie_width = scenario_.fault->deficit > 0.3 ? 4 : 8;
@@ -257,7 +258,8 @@ void Job::read_ports(Node& node) {
   if (chance(dice_, 1e-3)) count(port.errors, whole(dice_.between(1, 10)));
   // A sound node's link recovers once in a few days.
   if (chance(dice_, 4e-6)) count(port.downs, 1);
-  if (!suffers(Cause::infiniband) || std::ranges::none_of(ranks().subspan(node.first, node.count), &Rank::faulty)) return;
+  if (!suffers(Cause::infiniband) || std::ranges::none_of(ranks().subspan(node.first, node.count), &Rank::faulty))
+    return;
   if (!scenario_.fault->variant) {
     port.gigabits_per_second = scenario_.fault->deficit > 0.3 ? 100 : 200;
   } else if (flaps_now()) {

@@ -54,8 +54,8 @@ class Job {
     double intensity = 1;  // Of that work.
     double leakage = 1;    // Its power for the same work, beside a usual chip's.
     double boost_mhz = 0;
-    double slowness = 1;   // Its time for the same work at the same clock.
-    double warmth = 0;  // In degrees above a usual slot.
+    double slowness = 1;  // Its time for the same work at the same clock.
+    double warmth = 0;    // In degrees above a usual slot.
     double dips = 0;
     double starts = 0;
     double ends = never;

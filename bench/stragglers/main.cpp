@@ -44,7 +44,8 @@ int main(int count, char** arguments) {
     } else if (*word == "--verbose") {
       options.verbose = true;
     } else if (*word != "--seed" || ++word == words.end() || !read_number(*word, options.seed)) {
-      fmt::print(stderr, "usage: bench_stragglers [--quick] [--verbose] [--seed NUMBER] [generator|accuracy|sweep|speed]...\n");
+      fmt::print(stderr,
+                 "usage: bench_stragglers [--quick] [--verbose] [--seed NUMBER] [generator|accuracy|sweep|speed]...\n");
       return 2;
     }
   }

@@ -35,14 +35,17 @@ Outcome examine(const Scenario& scenario, const Options& options) {
   outcome.judge_seconds = std::vector<double>();
   const auto& fault = scenario.fault;
   const bool late = fault && fault->cause < Cause::long_compute && outcome.delay > (fault->deficit < 0.25 ? 120 : 60);
-  if (!options.verbose || (outcome.score.false_alarms == 0 && (!fault || (outcome.right_cause && !late)))) return outcome;
-  std::string line = fmt::format("{}: {} x {}, load {:.2f}, step {:.1f} s{}{}{}", quirk_names.at(std::to_underlying(scenario.quirk)),
+  if (!options.verbose || (outcome.score.false_alarms == 0 && (!fault || (outcome.right_cause && !late))))
+    return outcome;
+  std::string line =
+      fmt::format("{}: {} x {}, load {:.2f}, step {:.1f} s{}{}{}", quirk_names.at(std::to_underlying(scenario.quirk)),
                   scenario.gpus, models.at(scenario.model).name, scenario.load / scenario.limit, scenario.step_seconds,
-                  scenario.spins ? "" : ", host wait", scenario.timings ? ", timings" : "", scenario.profiling ? ", profiling" : "");
+                  scenario.spins ? "" : ", host wait", scenario.timings ? ", timings" : "",
+                  scenario.profiling ? ", profiling" : "");
   if (fault) {
-    line += fmt::format("; {}{} {:.0f}% at {} s, {}, cost {:.0f}%, found after {} s", name(fault->cause), fault->variant ? "*" : "",
-                        100 * fault->deficit, fault->onset, shape_names.at(std::to_underlying(fault->shape)),
-                        outcome.slowdown_percent, outcome.delay);
+    line += fmt::format("; {}{} {:.0f}% at {} s, {}, cost {:.0f}%, found after {} s", name(fault->cause),
+                        fault->variant ? "*" : "", 100 * fault->deficit, fault->onset,
+                        shape_names.at(std::to_underlying(fault->shape)), outcome.slowdown_percent, outcome.delay);
   }
   fmt::print(stderr, "{}; {} false; {}\n", line, outcome.score.false_alarms, outcome.remark);
   return outcome;

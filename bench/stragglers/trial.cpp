@@ -81,7 +81,8 @@ class Trial {
 
   Subject subject_of(const Job::Rank& rank) const {
     if (is(Cause::hung)) return {-1, -1};
-    return {rank.node, is(Cause::infiniband) ? -1 : static_cast<int>(rank.timings.rank - job_.nodes()[rank.node].first)};
+    return {rank.node,
+            is(Cause::infiniband) ? -1 : static_cast<int>(rank.timings.rank - job_.nodes()[rank.node].first)};
   }
 
   void report(size_t index, int time) {
@@ -123,9 +124,8 @@ class Trial {
     if (finding.rule != "hung-job")
       subject = {std::stoi(found.node), finding.gpu ? static_cast<int>(finding.gpu->index.value_or(0)) : -1};
     const Fault fault = scenario_.fault.value_or(Fault{.onset = never});
-    // Where a job stands still beside one idle rank, "that rank is late" and "the job hangs" are both true.
-    if (is(Cause::hung) && finding.slowness && finding.slowness->cause == Cause::host && names_culprit(subject))
-      subject = {-1, -1};
+    // Until a job counts as hung, it is true that its one idle rank is late.
+    if (is(Cause::hung) && finding.slowness && finding.slowness->cause == Cause::host && names_culprit(subject)) return;
     if (time <= fault.onset || !culprits_.contains(subject)) {
       accused_[subject] |= finding.severity == Severity::critical;
       remark("false " + std::string(name(finding.severity)), found, time);
@@ -142,7 +142,8 @@ class Trial {
 
   bool names_culprit(const Subject& subject) {
     return subject.second >= 0 &&
-           job_.ranks()[job_.nodes()[static_cast<size_t>(subject.first)].first + static_cast<size_t>(subject.second)].faulty;
+           job_.ranks()[job_.nodes()[static_cast<size_t>(subject.first)].first + static_cast<size_t>(subject.second)]
+               .faulty;
   }
 
   void conclude() {

@@ -22,9 +22,9 @@ struct Outcome {
   size_t false_criticals = 0;
   bool right_cause = false;  // Of every culprit, when each was first named.
   bool critical = false;
-  bool abstained = false;  // It ended with a "cannot tell".
-  bool imbalance = false;  // It had an `info` about the job.
-  double delay = never;    // From the onset until the last culprit was named.
+  bool abstained = false;                // It ended with a "cannot tell".
+  bool imbalance = false;                // It had an `info` about the job.
+  double delay = never;                  // From the onset until the last culprit was named.
   std::optional<double> estimate_error;  // In points of slowdown.
   double slowdown_percent = 0;
   std::vector<double> judge_seconds;  // Of the thread's CPU time, for each call.
