@@ -7,6 +7,7 @@ import { everyPage } from "./every_page.js";
 import { operator } from "./operator.js";
 import { pools } from "./pools.js";
 import { Hub } from "./servers.js";
+import { speed } from "./speed.js";
 import { shared } from "./tab.js";
 
 describe("The page", () => {
@@ -22,4 +23,6 @@ describe("The page", () => {
   describe("projects and pools", pools);
   describe("as the fleet changes", changes);
   describe("every page", everyPage);
+  // Last, since the hub must watch a job for a minute before it names a straggler.
+  describe("a job's speed", speed);
 });

@@ -8,6 +8,10 @@ from fleet import BRISK, FleetCase
 
 # With this seed, no job of 64 nodes ends in the first six minutes.
 FLEET = 64, "--seed", 2
+CAUSES = {"thermal": "thermal-software", "hw-thermal": "thermal-hardware", "power-brake": "power-brake",
+          "slow-clock": "clock-deficit", "power-limit": "power-limit", "app-clock": "applications-clock",
+          "power-cap": "power-cap", "nvlink-down": "nvlink", "pcie-narrow": "pcie-link", "late-host": "host",
+          "hung-job": "hung"}
 
 
 class Case(FleetCase):
@@ -80,6 +84,51 @@ class Waiting(Case):
         self.hub.until(lambda: self.gpus(self.first)[3]["readings"]["utilization_percent"] < 8, "the late rank")
         self.hub.until(lambda: self.reading(self.second, "power_watts") < 200, "its peers' wait")
         self.assertGreaterEqual(self.reading(self.second, "utilization_percent"), 98)
+
+
+class Causes(Case):
+    QUICK = "straggler_seconds = 4\nstraggler_stall_seconds = 4\n"
+
+    def causes(self, **filters):
+        return sorted((each["node"], (each["gpu"] or {}).get("index"), each["slowness"]["cause"])
+                      for each in self.hub.list("findings", **filters) if each["slowness"])
+
+    def test_the_hub_names_each_fault_that_a_job_waits_for_and_nothing_else(self):
+        self.start(*FLEET, thresholds=self.QUICK)
+        nodes = [gpus[-1]["node"] for gpus in sorted(self.jobs.values(), key=len)]
+        wide = nodes.pop()
+        self.hub.inject(wide, "port-flap", 2)
+        expected = [(wide, None, "infiniband")]
+        self.assertGreaterEqual(len(nodes), len(CAUSES))
+        for node, (fault, cause) in zip(nodes, CAUSES.items()):
+            self.hub.inject(node, fault, 5)
+            expected.append((node, None if cause == "hung" else 5, cause))
+        self.until_equal(self.hub, self.causes, sorted(expected))
+        self.hub.inject("sim-[001-064]", "repair")
+        self.until_equal(self.hub, self.causes, [])
+        self.assertEqual({node for node, *_ in self.causes(state="all")}, {node for node, *_ in expected})
+
+    def test_timings_that_agree_with_a_low_clock_make_it_critical(self):
+        self.start(*FLEET, thresholds=self.QUICK)
+        by_account = {gpus[0]["workloads"][0]["account"]: gpus[-1]["node"] for gpus in self.jobs.values()}
+        for account in "vision", "physics":
+            self.hub.inject(by_account[account], "slow-clock", 5)
+        self.until_equal(self.hub, lambda: {each["node"]: (each["severity"], each["slowness"]["signals"])
+                                            for each in self.hub.list("findings")},
+                         {by_account["vision"]: ("critical", 2), by_account["physics"]: ("warning", 1)})
+
+    def test_cpus_on_the_wrong_numa_node_are_no_finding_and_the_jobs_answer_has_them(self):
+        self.start(*FLEET)
+        node = self.nodes_of_wide_jobs()[0][1]
+        self.hub.inject(node, "far-cpus", 6)
+        (job,) = self.hub.until(lambda: self.hub.list("workloads", node=node), "the job")
+
+        def far():
+            return [(gpu["node"], gpu["index"]) for point in self.hub.get(f"/workloads/{job['id']}/speed")["points"]
+                    if point["topic"] == "numa" for gpu in point["gpus"]]
+
+        self.until_equal(self.hub, far, [(node, 6)])
+        self.assertEqual(self.hub.list("findings", state="all"), [])
 
 
 if __name__ == "__main__":

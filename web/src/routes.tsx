@@ -13,6 +13,7 @@ import { FindJob, JobPage } from "./pages/job";
 import { JobsPage } from "./pages/jobs";
 import { NodePage } from "./pages/node";
 import { NodesPage } from "./pages/nodes";
+import { OffendersPage } from "./pages/offenders";
 import { PoolPage } from "./pages/pool";
 import { PoolEditor } from "./pages/pool_editor";
 import { PoolsPage } from "./pages/pools";
@@ -39,6 +40,7 @@ const ROUTES: Record<string, (first: string, second: string) => JSX.Element> = {
   "gpus/*": (uuid) => <GpuPage uuid={uuid} />,
   findings: () => <FindingsPage />,
   "findings/*": (id) => <FindingPage id={id} />,
+  stragglers: () => <OffendersPage />,
   jobs: () => <JobsPage />,
   "jobs/find": () => <FindJob />,
   "jobs/*": (id) => <JobPage id={id} />,

@@ -183,6 +183,43 @@ export interface NodeDetails extends Node {
   scheduler?: { name: string; state: Text; reason: Text; partitions: string[]; labels: Record<string, string> } | null;
 }
 
+export type Cause =
+  | "clock-deficit"
+  | "thermal-software"
+  | "thermal-hardware"
+  | "power-brake"
+  | "hw-slowdown"
+  | "power-limit"
+  | "applications-clock"
+  | "power-cap"
+  | "pcie-link"
+  | "nvlink"
+  | "infiniband"
+  | "long-compute"
+  | "host"
+  | "hung"
+  | "heavy-stage"
+  | "uneven-steps"
+  | "heavy-work";
+
+export interface Estimate {
+  slowdown_percent: Figure;
+  gpu_hours_lost: Figure;
+}
+
+export interface Slowness {
+  cause: Cause;
+  job: Text;
+  rank: Figure;
+  world_size: Figure;
+  stage: Figure;
+  since: Text;
+  seconds: Figure;
+  peers: number;
+  contrasts: { what: string; value: number; peers: number }[];
+  estimate: Estimate;
+}
+
 /** A finding as `check` gives it. */
 export interface Verdict {
   rule: string;
@@ -197,6 +234,7 @@ export interface Verdict {
   evidence: { source: Text; line: Figure; text: Text; time: Text }[];
   processes: Process[];
   workloads: WorkloadName[];
+  slowness: Slowness | null;
 }
 
 export interface Finding extends Verdict {
@@ -211,6 +249,81 @@ export interface Finding extends Verdict {
   silenced: { until: Text; by: string } | null;
   cleared: { time: Text; by: string } | null;
   comment: Text;
+}
+
+export interface JobGpu {
+  node: string;
+  index: Figure;
+  uuid: Text;
+  gpu_instance: Figure;
+}
+
+export interface Point {
+  topic:
+    | "straggler"
+    | "hang"
+    | "imbalance"
+    | "faults"
+    | "throttling"
+    | "idle"
+    | "unused"
+    | "activity"
+    | "numa"
+    | "coverage";
+  level: Status | Severity;
+  text: string;
+  advice: Text;
+  findings: number[];
+  gpus: JobGpu[];
+  gpu_count: number;
+}
+
+export interface Speed {
+  job: { label: string; workloads: number };
+  status: Status;
+  answer: string;
+  points: Point[];
+  figures: Estimate;
+}
+
+export interface HeatRow extends JobGpu {
+  rank: Figure;
+  suspect: boolean;
+  values: Figure[];
+}
+
+export interface Heat {
+  field: string;
+  step_seconds: number;
+  times: number[];
+  gpu_count: number;
+  left_out: number;
+  suspects_left_out: number;
+  note: Text;
+  rows: HeatRow[];
+}
+
+/** How a GPU has done across jobs. */
+export interface JobRecord {
+  jobs: number;
+  jobs_named: number;
+  jobs_named_by_timings: number;
+  causes: { cause: Cause; jobs: number }[];
+  usual_lag_percent: Figure;
+  compared_hours: number;
+  gpu_hours_lost: Figure;
+  last_named: Text;
+  last_finding: Figure;
+  active: boolean;
+}
+
+export interface Offender extends JobRecord {
+  uuid: string;
+  model: Text;
+  cluster: string;
+  node: string;
+  index: Figure;
+  simulated: boolean;
 }
 
 export interface Checked {

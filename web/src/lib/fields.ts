@@ -8,6 +8,8 @@ const UNITS = {
   power_limit_watts: "watts",
   sm_clock_mhz: "mhz",
   sm_clock_max_mhz: "mhz",
+  applications_clock_mhz: "mhz",
+  graphics_clock_mhz: "mhz",
   memory_clock_mhz: "mhz",
   utilization_percent: "percent",
   memory_used_mib: "gib",
@@ -27,7 +29,9 @@ export const LIMITS: Partial<Record<Field, Field>> = {
   memory_used_mib: "memory_total_mib",
 };
 
-export const fieldName = (field: Field): string => t(`field.${field}`);
+export const isField = (name: string): name is Field => Object.hasOwn(UNITS, name);
+/** One that the catalogue lacks keeps its name. */
+export const fieldName = (field: string): string => t(`field.${field as Field}`);
 export const isPercent = (field: Field): boolean => UNITS[field] === "percent";
 
 /** The API's value in the unit that is shown. */

@@ -3,8 +3,10 @@ import type { GpuId, WorkloadName } from "../api/types";
 import { formatNumber, locale, t } from "../texts";
 
 export const seconds = (time: string): number => Date.parse(time) / 1000;
-export const percent = (part: number, whole: number): string =>
-  t("unit.percent", { value: formatNumber((100 * part) / whole) });
+/** Adding zero makes a rounded -0.2 plain 0. */
+export const percent = (part: number, whole = 100): string =>
+  t("unit.percent", { value: formatNumber(Math.round((100 * part) / whole) + 0) });
+export const hours = (value: number): string => formatNumber(value, value < 10 ? 2 : value < 1000 ? 1 : 0);
 
 export function duration(length: number): string {
   const minutes = Math.floor(length / 60);
@@ -30,6 +32,10 @@ export const workloadOwner = (workload: WorkloadName): string =>
 
 export const gpuName = (gpu: Partial<GpuId>): string =>
   t("gpu.name", { index: String(gpu.index ?? gpu.pci ?? gpu.uuid ?? "?") });
+
+/** With its node, and its MIG instance if it is one. */
+export const placeName = (gpu: { node: string; index: number | null; gpu_instance?: number | null }): string =>
+  `${gpu.node} ${gpuName(gpu)}${gpu.gpu_instance == null ? "" : `/${gpu.gpu_instance}`}`;
 
 /** The part of a UUID that people compare: GPU-51a10409. */
 export const shortUuid = (uuid: string): string => uuid.slice(0, 12);

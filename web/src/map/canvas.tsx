@@ -8,9 +8,10 @@ import { links } from "../lib/links";
 import { navigate } from "../lib/router";
 import { useStore } from "../lib/store";
 import { theme } from "../lib/theme";
+import type { Scale } from "../parts/scale";
 import { Floating } from "../parts/tooltip";
 import { t } from "../texts";
-import { draw, type Palette, readPalette, type Scale } from "./draw";
+import { draw, type Palette, readPalette } from "./draw";
 import { gpuAt, HEADING, Layout, type MapNode, type Place, type Size } from "./layout";
 
 const TALLEST = 600;

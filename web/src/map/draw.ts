@@ -1,18 +1,12 @@
 // Paints the map.
 import type { Status } from "../api/types";
 import { token } from "../lib/theme";
+import { type Scale, STEPS, stepOf } from "../parts/scale";
 import { t } from "../texts";
 import { type Box, gpuAt, HEADING, type Layout, type Place, STATUSES } from "./layout";
 
-export const STEPS = 7;
 /** How far a mark may reach beyond its node. */
 const OVERHANG = 6;
-
-/** The values at the two ends of the colours. Without one, the map shows health. */
-export interface Scale {
-  low: number;
-  high: number;
-}
 
 export function readPalette() {
   const steps = Array.from({ length: STEPS }, (_, step) => step);
@@ -113,8 +107,7 @@ function drawNode(context: Context, layout: Layout, palette: Palette, scale: Sca
   for (let gpu = 0; gpu < node.count && !asOne; gpu++) {
     const { status, index, value } = gpuAt(node, gpu);
     const box = layout.box({ section: place.section, node: place.node, gpu });
-    const share = scale && value !== null ? (value - scale.low) / (scale.high - scale.low) : -1;
-    const step = Math.max(0, Math.min(STEPS - 1, Math.floor(share * STEPS)));
+    const step = scale && value !== null ? stepOf(scale, value) : 0;
     const missing = scale && value === null;
     const [x, y] = [box.x + box.width / 2, box.y + box.height / 2];
     context.fillStyle = missing ? palette.surface : scale ? (palette.ramp[step] ?? "") : palette.fill[status];
@@ -142,7 +135,7 @@ function drawNode(context: Context, layout: Layout, palette: Palette, scale: Sca
   }
 }
 
-/** Paints the strip of that `top` and `height`, in the map's own pixels. */
+/** Paints the strip of that `top` and `height`, in the map's own pixels. Without a scale, it shows health. */
 export function draw(
   context: Context,
   layout: Layout,

@@ -1,25 +1,19 @@
 // The fleet map with its controls and its legend.
 import { useMemo } from "preact/hooks";
 import { type Loaded, useApi } from "../api/hooks";
-import type { FleetMap, MapCluster } from "../api/types";
+import type { FleetMap } from "../api/types";
 import { type Field, formatField } from "../lib/fields";
 import { useChoice, useParam, withQuery } from "../lib/router";
 import { ClusterFilter, Segments, Select, Toggle } from "../parts/controls";
 import { Card, Empty, Outdated, Waiting } from "../parts/page";
+import { COLOURED_FIELDS, Ramp, type Scale, scaleOf } from "../parts/scale";
 import { t } from "../texts";
 import { MapCanvas } from "./canvas";
-import { type Scale, STEPS } from "./draw";
 import { listNodes, STATUSES, sizeFor } from "./layout";
 
 const COLOURINGS = ["health", "load", "temperature", "power", "clock"] as const;
 const SIZES = ["auto", "large", "medium", "small"] as const;
-const FIELDS = {
-  health: null,
-  load: "utilization_percent",
-  temperature: "temperature_celsius",
-  power: "power_watts",
-  clock: "sm_clock_mhz",
-} as const;
+const FIELDS = { health: null, ...COLOURED_FIELDS };
 const GLYPHS = {
   ok: "",
   unknown: "M7 4a3 3 0 1 0 0 6 3 3 0 0 0 0-6z",
@@ -27,28 +21,12 @@ const GLYPHS = {
   critical: "M4.2 4.2l5.6 5.6M9.8 4.2l-5.6 5.6",
 };
 
-function scaleOf(field: Field, clusters: MapCluster[]): Scale {
-  if (field === "utilization_percent") return { low: 0, high: 100 };
-  if (field === "temperature_celsius") return { low: 25, high: 95 };
-  let high = 100;
-  for (const { values } of clusters) for (const value of values ?? []) high = Math.max(high, value ?? 0);
-  return { low: 0, high: Math.ceil(high / 100) * 100 };
-}
-
 function Legend({ field, scale }: { field: Field | null; scale: Scale | null }) {
   return (
     <div class="legend">
       {field && scale && (
         <>
-          <span>
-            {formatField(field, scale.low)}
-            <span class="ramp">
-              {Array.from({ length: STEPS }, (_, step) => (
-                <i style={{ background: `var(--ramp-${step})` }} />
-              ))}
-            </span>
-            {formatField(field, scale.high)}
-          </span>
+          <Ramp low={formatField(field, scale.low)} high={formatField(field, scale.high)} />
           <span>— {t("map.noReading")}</span>
         </>
       )}

@@ -9,6 +9,7 @@ import { Button, submitting } from "../parts/controls";
 import { Evidence, Steps, Unchecked } from "../parts/findings";
 import { gpuColumns } from "../parts/gpu_table";
 import { Card, Failure, Notice, Page } from "../parts/page";
+import { SlownessFacts } from "../parts/slowness";
 import { Table } from "../parts/table";
 import { t } from "../texts";
 
@@ -23,6 +24,7 @@ const FindingCard = ({ finding }: { finding: Verdict }) => (
     </summary>
     <div class="card-body stack">
       {finding.notes.length > 0 && <p class="muted">{finding.notes.join(" ")}</p>}
+      {finding.slowness && <SlownessFacts slowness={finding.slowness} />}
       <Steps finding={finding} />
       <Evidence finding={finding} />
     </div>

@@ -11,6 +11,7 @@ import { Evidence, isSilenced, Marks, Steps } from "../parts/findings";
 import { ProcessTable } from "../parts/gpu_table";
 import { HistoryCard, MAIN_FIELDS } from "../parts/history";
 import { Card, Facts, Failure, Outdated, Page, WaitingPage } from "../parts/page";
+import { SlownessFacts } from "../parts/slowness";
 import { Stacked } from "../parts/table";
 import { formatNumber, t } from "../texts";
 
@@ -118,6 +119,11 @@ export function FindingPage({ id }: { id: string }) {
       <Failure error={undoing.error} />
       <div class="split">
         <div class="stack">
+          {finding.slowness && (
+            <Card title={t("slow.title")}>
+              <SlownessFacts slowness={finding.slowness} />
+            </Card>
+          )}
           <Card title={t("finding.steps")}>
             <div class="stack">
               {finding.notes.length > 0 && <p class="muted">{finding.notes.join(" ")}</p>}

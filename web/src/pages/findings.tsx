@@ -4,11 +4,12 @@ import { workloadName } from "../lib/format";
 import { links } from "../lib/links";
 import { useChoice, useParam, withQuery } from "../lib/router";
 import { ActionBadge, Ago, RANK, StatusBadge, WorkloadLinks } from "../parts/badges";
-import { ClusterFilter, FilterChip, Segments, Select } from "../parts/controls";
+import { ClusterFilter, FilterChip, Select, StateSwitch } from "../parts/controls";
 import { Marks, stateOf } from "../parts/findings";
 import { Empty, Page } from "../parts/page";
 import { type Column, Stacked, Table } from "../parts/table";
 import { t } from "../texts";
+import { OffendersLink } from "./offenders";
 
 const STATES = ["active", "closed", "all"] as const;
 const SEVERITIES = ["", "critical", "warning", "info"] as const;
@@ -76,7 +77,7 @@ const COLUMNS: Column<Finding>[] = [
 ];
 
 export function FindingsPage() {
-  const [state, setState] = useChoice("state", STATES);
+  const [state] = useChoice("state", STATES);
   const [severity, setSeverity] = useChoice("severity", SEVERITIES);
   const narrowed = {
     severity,
@@ -106,15 +107,7 @@ export function FindingsPage() {
     <Page
       title={t("nav.findings")}
       about={t("findings.about")}
-      actions={
-        <Segments
-          label={t("column.state")}
-          value={state}
-          choices={STATES}
-          text={(each) => t(`filter.${each}`)}
-          onChange={setState}
-        />
-      }
+      actions={[<OffendersLink />, <StateSwitch states={STATES} />]}
     >
       <Table
         title={t(`findings.${state}`)}

@@ -1,6 +1,6 @@
 import { isLimited } from "../api/client";
 import { useApi, useList } from "../api/hooks";
-import type { Finding, GpuDetails, MigInstance, NvLink, Placement } from "../api/types";
+import type { Finding, GpuDetails, JobRecord, MigInstance, NvLink, Placement } from "../api/types";
 import { type Field, fieldName, formatField } from "../lib/fields";
 import { gpuName } from "../lib/format";
 import { links } from "../lib/links";
@@ -14,6 +14,7 @@ import { Card, Facts, Notice, Outdated, Page, Stat, WaitingPage } from "../parts
 import { Dash, Known, Reading } from "../parts/reading";
 import { type Column, readingColumns, Table } from "../parts/table";
 import { t } from "../texts";
+import { RecordCard } from "./offenders";
 
 const INSTANCE_FIELDS: Field[] = [
   "sm_activity_ratio",
@@ -132,8 +133,8 @@ function Identity({ gpu }: { gpu: GpuDetails }) {
           [t("gpu.serial"), <Known value={gpu.serial} />],
           [t("gpu.vbios"), <Known value={gpu.vbios} />],
           [t("gpu.pci"), <Known value={gpu.pci} />],
-          [t("gpu.pcieGeneration"), share("pcie_generation", "pcie_generation_max")],
-          [t("gpu.pcieWidth"), share("pcie_width", "pcie_width_max")],
+          [fieldName("pcie_generation"), share("pcie_generation", "pcie_generation_max")],
+          [fieldName("pcie_width"), share("pcie_width", "pcie_width_max")],
         ]}
       />
     </Card>
@@ -141,7 +142,9 @@ function Identity({ gpu }: { gpu: GpuDetails }) {
 }
 
 export function GpuPage({ uuid }: { uuid: string }) {
-  const loaded = useApi<GpuDetails & { placements: Placement[] }>(links.gpu(uuid));
+  const loaded = useApi<GpuDetails & { placements: Placement[]; record?: JobRecord & { days: number } }>(
+    links.gpu(uuid),
+  );
   const findings =
     useList<Finding>(withQuery("/findings", { gpu: uuid, state: "all" }), "findings", 50).data?.rows ?? [];
   const asked = useParam("instance");
@@ -238,6 +241,7 @@ export function GpuPage({ uuid }: { uuid: string }) {
       <div class="split even">
         <div class="stack">
           <Identity gpu={gpu} />
+          {gpu.record && <RecordCard record={gpu.record} />}
           {!isLimited() && !gpu.stale && <ProcessTable processes={gpu.processes} />}
           {gpu.placements.length > 0 && (
             <Table

@@ -2,15 +2,17 @@ import { useLayoutEffect } from "preact/hooks";
 import { useApi, useList } from "../api/hooks";
 import type { Finding, Gpu, Holding, Workload } from "../api/types";
 import type { Field } from "../lib/fields";
-import { duration, gpuName, seconds, workloadName, workloadOwner } from "../lib/format";
+import { duration, gpuName, placeName, seconds, workloadName, workloadOwner } from "../lib/format";
 import { links } from "../lib/links";
 import { navigate, setQuery, useParam, withQuery } from "../lib/router";
 import { Ago } from "../parts/badges";
 import { Button, Select } from "../parts/controls";
 import { byUrgency, FindingList } from "../parts/findings";
 import { gpuColumns, gpuHref } from "../parts/gpu_table";
+import { HeatCard } from "../parts/heat_card";
 import { HistoryCard, MAIN_FIELDS, type Source } from "../parts/history";
 import { Card, NotFound, Outdated, Page, Stat, WaitingPage } from "../parts/page";
+import { SpeedCard } from "../parts/speed";
 
 import { type Column, Table } from "../parts/table";
 import { formatNumber, t } from "../texts";
@@ -55,12 +57,9 @@ const HOLDINGS: Column<Holding>[] = [
 ];
 
 function sourcesOf(holdings: Holding[]): Source[] {
-  const named = holdings.flatMap((held) => {
-    const slice = held.gpu_instance === null ? "" : `/${held.gpu_instance}`;
-    return held.uuid
-      ? [{ name: `${held.node} ${gpuName(held)}${slice}`, uuid: held.uuid, instance: held.gpu_instance }]
-      : [];
-  });
+  const named = holdings.flatMap((held) =>
+    held.uuid ? [{ name: placeName(held), uuid: held.uuid, instance: held.gpu_instance }] : [],
+  );
   return [...new Map(named.map((source) => [`${source.uuid} ${source.instance}`, source])).values()];
 }
 
@@ -143,6 +142,8 @@ export function JobPage({ id }: { id: string }) {
         </Stat>
         <Stat label={t("job.idleHours")} value={<IdleHours idle={job.idle_gpu_hours} all={job.gpu_hours} />} />
       </div>
+      <SpeedCard job={job} />
+      <HeatCard job={job} />
       {hurting.length > 0 && (
         <Card
           flush

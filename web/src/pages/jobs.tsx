@@ -1,15 +1,16 @@
 import { hubNow } from "../api/client";
 import { useList } from "../api/hooks";
 import type { Workload } from "../api/types";
-import { duration, percent, seconds, workloadName, workloadOwner } from "../lib/format";
+import { duration, hours, percent, seconds, workloadName, workloadOwner } from "../lib/format";
 import { links } from "../lib/links";
 import { useChoice, useParam, withQuery } from "../lib/router";
 import { Ago, Badge, RANK, StatusBadge } from "../parts/badges";
-import { ClusterFilter, FilterChip, Segments } from "../parts/controls";
+import { ClusterFilter, FilterChip, StateSwitch } from "../parts/controls";
 import { Empty, Page, Stat } from "../parts/page";
 import { Dash, Meter } from "../parts/reading";
 import { type Column, Stacked, Table } from "../parts/table";
 import { formatNumber, t } from "../texts";
+import { OffendersLink } from "./offenders";
 
 const STATES = ["running", "ended", "all"] as const;
 
@@ -18,8 +19,6 @@ export const JobStatus = ({ job }: { job: Workload }) =>
 
 export const runTime = (job: Workload): number =>
   (job.ended ? seconds(job.ended) : hubNow()) - seconds(job.began ?? "");
-
-const hours = (value: number): string => formatNumber(value, value < 10 ? 2 : value < 1000 ? 1 : 0);
 
 export const Hours = ({ value }: { value?: number | null }) =>
   value == null ? <Dash text={t("job.unwatched")} /> : hours(value);
@@ -121,7 +120,7 @@ function Totals({ jobs, partial }: { jobs: Workload[]; partial: boolean }) {
 }
 
 export function JobsPage() {
-  const [state, setState] = useChoice("state", STATES);
+  const [state] = useChoice("state", STATES);
   const query = {
     cluster: useParam("cluster"),
     node: useParam("node"),
@@ -139,19 +138,7 @@ export function JobsPage() {
     </>
   );
   return (
-    <Page
-      title={t("nav.jobs")}
-      about={t("jobs.about")}
-      actions={
-        <Segments
-          label={t("column.state")}
-          value={state}
-          choices={STATES}
-          text={(each) => t(`filter.${each}`)}
-          onChange={setState}
-        />
-      }
-    >
+    <Page title={t("nav.jobs")} about={t("jobs.about")} actions={[<OffendersLink />, <StateSwitch states={STATES} />]}>
       {jobs.data?.rows[0] && <Totals jobs={jobs.data.rows} partial={jobs.data.more} />}
       <Table
         title={t(`jobs.${state}`)}

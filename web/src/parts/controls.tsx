@@ -2,7 +2,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { useFleet } from "../api/fleet";
 import { useTask } from "../api/hooks";
-import { setQuery, useParam } from "../lib/router";
+import { setQuery, useChoice, useParam } from "../lib/router";
 import { t } from "../texts";
 import { Icon, type IconName } from "./icon";
 import { Failure } from "./page";
@@ -66,6 +66,22 @@ export function Select<T extends string>({ label, value, choices, text, onChange
         </option>
       ))}
     </select>
+  );
+}
+
+type State = "active" | "closed" | "running" | "ended" | "all";
+
+/** Sets the parameter `state`, whose default is the first. */
+export function StateSwitch({ states }: { states: readonly [State, ...State[]] }) {
+  const [state, setState] = useChoice("state", states);
+  return (
+    <Segments
+      label={t("column.state")}
+      value={state}
+      choices={states}
+      text={(each) => t(`filter.${each}`)}
+      onChange={setState}
+    />
   );
 }
 

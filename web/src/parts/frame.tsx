@@ -21,7 +21,7 @@ import { Hint } from "./tooltip";
 const SECTIONS = [
   ["fleet", "fleet", /^\/(status)?$/],
   ["nodes", "node", /^\/(nodes|gpus)/],
-  ["findings", "finding", /^\/findings/],
+  ["findings", "finding", /^\/(findings|stragglers)/],
   ["jobs", "workload", /^\/jobs/],
   ["projects", "project", /^\/(projects|new\/project)/],
   ["pools", "pool", /^\/(pools|new\/pool)/],

@@ -20,9 +20,9 @@ export interface Source {
   instance?: number | null;
 }
 
-const RANGES = { "15m": 900, "1h": 3600, "6h": 21_600, "24h": 86_400, "7d": 604_800, "30d": 2_592_000 } as const;
-type Range = keyof typeof RANGES;
-const RANGE_NAMES = Object.keys(RANGES) as Range[];
+export const RANGES = { "15m": 900, "1h": 3600, "6h": 21_600, "24h": 86_400, "7d": 604_800, "30d": 2_592_000 } as const;
+export type Range = keyof typeof RANGES;
+export const RANGE_NAMES = Object.keys(RANGES) as Range[];
 /** Several lines are easier to tell apart when they are smoother. */
 const POINTS = { one: 360, several: 120 };
 const SHORTEST = 60;

@@ -121,9 +121,10 @@ export function Empty(props: Parent & { icon: IconName; title: string; next: str
   );
 }
 
-export function Notice({ tone, children }: Parent & { tone: Tone }) {
+/** A critical one interrupts a screen reader unless it is `quiet`, as one must be whose figures keep changing. */
+export function Notice({ tone, quiet, children }: Parent & { tone: Tone; quiet?: boolean }) {
   return (
-    <div class={`notice ${tone}`} role={tone === "critical" ? "alert" : undefined}>
+    <div class={`notice ${tone}`} role={tone === "critical" && !quiet ? "alert" : undefined}>
       <Icon name={tone} />
       <div>{children}</div>
     </div>

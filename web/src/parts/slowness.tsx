@@ -1,0 +1,63 @@
+// What a finding about a job's speed says beyond its words.
+import type { JSX } from "preact";
+import type { Estimate, Slowness } from "../api/types";
+import { fieldName, formatField, isField } from "../lib/fields";
+import { dateTime, duration, hours, percent, seconds } from "../lib/format";
+import { formatNumber, t } from "../texts";
+import { Facts } from "./page";
+
+/** Empty where there is next to no cost. */
+function costOf({ slowdown_percent: slower, gpu_hours_lost: lost }: Estimate): string {
+  return [
+    slower && slower >= 0.5 && t("slow.slower", { share: percent(slower) }),
+    lost && lost >= 0.005 && t("slow.lost", { hours: hours(lost) }),
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+export const Estimated = ({ of }: { of: Estimate }) =>
+  costOf(of) ? (
+    <p>
+      <span class="tag">{t("slow.estimate")}</span> {costOf(of)}
+    </p>
+  ) : null;
+
+function contrast({ what, value, peers }: Slowness["contrasts"][number], n: number): [string, JSX.Element] {
+  const unit = (["seconds", "percent"] as const).find((each) => what.endsWith(`_${each}`));
+  const format = (figure: number): string => {
+    if (isField(what)) return formatField(what, figure);
+    const text = formatNumber(figure, figure < 10 ? 3 : 0);
+    return unit ? t(`unit.${unit}`, { value: text }) : text;
+  };
+  return [
+    fieldName(what),
+    <>
+      <b>{format(value)}</b> <span class="muted">{t("slow.against", { value: format(peers), n })}</span>
+    </>,
+  ];
+}
+
+export function SlownessFacts({ slowness }: { slowness: Slowness }) {
+  const { job, rank, world_size: ranks, stage, seconds: length } = slowness;
+  // It may also be a step, or a saved file's own time, which has no zone.
+  const since = slowness.since?.replace(/^[\d-]+T[\d:]+Z$/, (time) => dateTime(seconds(time)));
+  return (
+    <div class="stack">
+      <Facts
+        items={[
+          [t("slow.cause"), t(`cause.${slowness.cause}`)],
+          job !== null && [t("slow.job"), job],
+          rank !== null && [t("slow.rank"), ranks ? t("gpu.of", { value: String(rank), most: ranks }) : rank],
+          stage !== null && [t("slow.stage"), stage],
+          since !== undefined && [
+            t("slow.since"),
+            length ? t("slow.lasted", { since, length: duration(length) }) : since,
+          ],
+          ...slowness.contrasts.map((each) => contrast(each, slowness.peers)),
+        ]}
+      />
+      <Estimated of={slowness.estimate} />
+    </div>
+  );
+}
