@@ -108,7 +108,7 @@ constexpr std::array kinds{
               .meaning = "The host keeps the GPU waiting for input",
               .needs_load = true,
               .delay = Delay::host,
-              .job_speed = 0.05,
+              .job_speed = 0.02,
               .outcome = after_a_stall},
     FaultKind{.name = "hung-job",
               .meaning = "The job on the GPU hangs in a collective",

@@ -23,14 +23,13 @@ void add(Cluster& cluster, std::string_view model, bool mig, Schedule schedule) 
       {fmt::format("{}-{:02}", cluster.name, cluster.nodes.size() + 1), &gpu_kind(model), mig, schedule});
 }
 
-// Three racks, each of one project. One job stays on the first, so that its straggler does, and on the others they
-// come and go.
+// Three racks, each of one project. The jobs of the first stay, so that its straggler does, and the others' come and go.
 Cluster train() {
   Cluster cluster{"train"};
-  for (const auto& [model, project] :
-       {std::pair("H100", Project::language), {"A100", Project::vision}, {"V100", Project::physics}}) {
-    for (int i = 0; i < 4; ++i)
-      add(cluster, model, false, {.project = project, .lasting_nodes = project == Project::language ? 4U : 0U});
+  for (const unsigned nodes : {3, 3, 3, 1})
+    add(cluster, "H100", false, {.project = Project::language, .lasting_nodes = nodes});
+  for (const auto& [model, project] : {std::pair("A100", Project::vision), {"V100", Project::physics}}) {
+    for (int i = 0; i < 4; ++i) add(cluster, model, false, {.project = project});
   }
   for (const char* jobs : {"P+++ p+ pz .", "L+++ l+ .."}) add(cluster, "H100", false, {.shared = true, .fixed = jobs});
   return cluster;

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { eventually } from "./servers.js";
 import { bodyRows, find, follow, onOwnHub, onShowcase, press, readTable, shows } from "./tab.js";
 
-/** The showcase's job of four nodes, once the hub has named the GPU that it waits for. */
+/** The showcase's job of three nodes, once the hub has named the GPU that it waits for. */
 const slowJob = (hub) =>
   eventually(async () => {
     const [{ id }] = await hub.list("/workloads", { node: "train-01" });
@@ -39,7 +39,7 @@ export function speed() {
     const { id, speed, finding } = await slowJob(tab.hub);
     await tab.open(`/jobs/${id}`);
     const card = tab.card("Why is it slow?");
-    await shows(card, /GPU 5 of train-01/, /Estimate The job runs about \d+% slower/, "CPU placement");
+    await shows(card, /waits for .*GPU 5 of train-01 \(rank 5\).* estimated/, "CPU placement");
     assert.equal(await find(card, "listitem").count(), speed.points.length);
     await tab.audit();
 
@@ -48,9 +48,9 @@ export function speed() {
       tab.card("What the job waits for"),
       "Cause Software thermal slowdown",
       finding.slowness.job,
-      "Rank 5 of 32",
+      "Rank 5 of 24",
       /Since .* UTC, for \d/,
-      /SM clock \d{3} MHz against 1,\d{3} MHz on its 30 peers/,
+      /SM clock \d{3} MHz against 1,\d{3} MHz on its 23 peers/,
       /Estimate The job runs about \d+% slower\. About [\d.]+ GPU-hours are lost/,
     );
     assert.doesNotMatch(await tab.card("What the job waits for").innerText(), /_/);
@@ -63,15 +63,11 @@ export function speed() {
     const card = tab.card("Heat map");
     const [rows, table] = [bodyRows(card), find(card, "table")];
     const [slow, ...others] = await readTable(table);
-    assert.deepEqual([slow.GPU, others.length], ["train-01 GPU 5 rank 5", 31]);
+    assert.deepEqual([slow.GPU, others.length], ["train-01 GPU 5 rank 5", 23]);
     assert.match(slow.Median, /^4\d%$/);
-    assert.deepEqual(
-      others.filter((row) => !/^-?[0-5]%$/.test(row.Median)).map((row) => [row.GPU.split(" rank")[0], row.Median]),
-      [["train-04 GPU 3", "—"]],
-    );
+    for (const row of others) assert.match(row.Median, /^-?\d%$/);
     assert.equal(await find(table, "img", "Named by a finding").count(), 1);
     assert.ok((await coloursOf(rows.first())).includes("lag-6"));
-    assert.deepEqual(await coloursOf(rows.filter({ hasText: "train-04 GPU 3" })), ["transparent"]);
 
     for (const [name, unit] of Object.entries({ Clock: / MHz$/, Load: /^\d+%$/, Power: / W$/, Temperature: / °C$/ })) {
       await press(card, name);

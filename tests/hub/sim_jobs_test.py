@@ -87,7 +87,7 @@ class Waiting(Case):
 
 
 class Causes(Case):
-    QUICK = "straggler_seconds = 4\nstraggler_stall_seconds = 4\n"
+    QUICK = "straggler_seconds = 4\nstraggler_stall_seconds = 4\nlasting_seconds = 4\nclear_seconds = 2\n"
 
     def causes(self, **filters):
         return sorted((each["node"], (each["gpu"] or {}).get("index"), each["slowness"]["cause"])
@@ -107,6 +107,12 @@ class Causes(Case):
         self.hub.inject("sim-[001-064]", "repair")
         self.until_equal(self.hub, self.causes, [])
         self.assertEqual({node for node, *_ in self.causes(state="all")}, {node for node, *_ in expected})
+
+    def test_healthy_jobs_raise_nothing_even_where_a_deficit_need_last_only_two_seconds(self):
+        self.start(*FLEET, "--mixed", "--kubernetes", thresholds="straggler_seconds = 2\nstraggler_stall_seconds = 2\n")
+        target = self.hub.get("/hub")["reports"] + 64 * 75
+        self.hub.until(lambda: self.hub.get("/hub")["reports"] >= target, "fifteen seconds of reports")
+        self.assertEqual(self.hub.list("findings", state="all"), [])
 
     def test_timings_that_agree_with_a_low_clock_make_it_critical(self):
         self.start(*FLEET, thresholds=self.QUICK)

@@ -203,7 +203,8 @@ class SharedNodes(Case):
 
 class Faults(Case):
     def test_each_fault_of_a_gpu_raises_its_finding_and_a_repair_ends_it(self):
-        self.start()
+        # These are the nodes' own findings, so the hub is given no time to judge their jobs.
+        self.start(BRISK + "[thresholds]\nstraggler_seconds = 3600\n")
         offered = re.findall(r"^  (\S+)  ", self.hub.run("sim", "inject", "--help").stdout.split("Faults:")[1], re.M)
         self.assertCountEqual(offered, ["xid-CODE", *list(FINDINGS)[1:], *OF_JOBS, "silent", "wrong-clock", "repair"])
         self.hub.simulate(16, "--mixed", *self.at_once)
@@ -346,11 +347,15 @@ class Up(Case):
         self.assertGreaterEqual(len(times), 355)
 
     def test_its_faults_and_no_others_are_there_when_the_address_is_printed(self):
-        self.assertEqual(sorted((each["node"], each["rule"], each["active"]) for each in self.first_findings),
-                         [("serve-02", "hw-slowdown", True), ("serve-02", "straggler", True),
+        stragglers = {each["node"] for each in self.first_findings if each["rule"] == "straggler" and each["active"]}
+        # The hub adds train-10 once it has watched the job for 40 s.
+        self.assertEqual(stragglers - {"train-10"}, {"serve-02", "train-01"})
+        self.assertEqual(sorted((each["node"], each["rule"], each["active"]) for each in self.first_findings
+                                if each["rule"] != "straggler"),
+                         [("serve-02", "hw-slowdown", True),
                           ("serve-04", "idle-allocation", True), ("serve-05", "idle-allocation", True),
                           ("serve-06", "thermal-slowdown", True), ("serve-07", "xid", True),
-                          ("train-01", "straggler", True), ("train-01", "thermal-slowdown", True),
+                          ("train-01", "thermal-slowdown", True),
                           ("train-04", "xid", True), ("train-06", "xid", True), ("train-07", "xid", False),
                           ("train-10", "nvlink", True), ("train-13", "idle-allocation", True)])
 

@@ -283,7 +283,6 @@ export interface Speed {
   status: Status;
   answer: string;
   points: Point[];
-  figures: Estimate;
 }
 
 export interface HeatRow extends JobGpu {

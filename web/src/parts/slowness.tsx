@@ -16,13 +16,6 @@ function costOf({ slowdown_percent: slower, gpu_hours_lost: lost }: Estimate): s
     .join(" ");
 }
 
-export const Estimated = ({ of }: { of: Estimate }) =>
-  costOf(of) ? (
-    <p>
-      <span class="tag">{t("slow.estimate")}</span> {costOf(of)}
-    </p>
-  ) : null;
-
 function contrast({ what, value, peers }: Slowness["contrasts"][number], n: number): [string, JSX.Element] {
   const unit = (["seconds", "percent"] as const).find((each) => what.endsWith(`_${each}`));
   const format = (figure: number): string => {
@@ -40,24 +33,23 @@ function contrast({ what, value, peers }: Slowness["contrasts"][number], n: numb
 
 export function SlownessFacts({ slowness }: { slowness: Slowness }) {
   const { job, rank, world_size: ranks, stage, seconds: length } = slowness;
+  const cost = costOf(slowness.estimate);
   // It may also be a step, or a saved file's own time, which has no zone.
   const since = slowness.since?.replace(/^[\d-]+T[\d:]+Z$/, (time) => dateTime(seconds(time)));
   return (
-    <div class="stack">
-      <Facts
-        items={[
-          [t("slow.cause"), t(`cause.${slowness.cause}`)],
-          job !== null && [t("slow.job"), job],
-          rank !== null && [t("slow.rank"), ranks ? t("gpu.of", { value: String(rank), most: ranks }) : rank],
-          stage !== null && [t("slow.stage"), stage],
-          since !== undefined && [
-            t("slow.since"),
-            length ? t("slow.lasted", { since, length: duration(length) }) : since,
-          ],
-          ...slowness.contrasts.map((each) => contrast(each, slowness.peers)),
-        ]}
-      />
-      <Estimated of={slowness.estimate} />
-    </div>
+    <Facts
+      items={[
+        [t("slow.cause"), t(`cause.${slowness.cause}`)],
+        job !== null && [t("slow.job"), job],
+        rank !== null && [t("slow.rank"), ranks ? t("gpu.of", { value: String(rank), most: ranks }) : rank],
+        stage !== null && [t("slow.stage"), stage],
+        since !== undefined && [
+          t("slow.since"),
+          length ? t("slow.lasted", { since, length: duration(length) }) : since,
+        ],
+        ...slowness.contrasts.map((each) => contrast(each, slowness.peers)),
+        cost !== "" && [t("slow.estimate"), cost],
+      ]}
+    />
   );
 }

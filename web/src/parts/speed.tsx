@@ -7,16 +7,15 @@ import { t } from "../texts";
 import { StatusIcon } from "./badges";
 import { gpuHref } from "./gpu_table";
 import { Card, Notice, Outdated, Waiting } from "./page";
-import { Estimated } from "./slowness";
 
-function PointItem({ point }: { point: Point }) {
+function PointItem({ point, answer }: { point: Point; answer: string }) {
   const others = point.gpu_count - point.gpus.length;
   return (
     <li>
       <StatusIcon status={point.level} />
       <b>{t(`topic.${point.topic}`)}</b>
       <div>
-        <p>{point.text}</p>
+        {point.text !== answer && <p>{point.text}</p>}
         {point.advice && <p class="muted">{point.advice}</p>}
         <p class="row">
           {point.findings.map((id) => (
@@ -42,14 +41,11 @@ export function SpeedCard({ job }: { job: Workload }) {
       {speed ? (
         <div class="stack">
           <Notice tone={speed.status} quiet>
-            <div class="stack tight">
-              <strong>{speed.answer}</strong>
-              <Estimated of={speed.figures} />
-            </div>
+            <strong>{speed.answer}</strong>
           </Notice>
           <ul class="points">
             {speed.points.map((point) => (
-              <PointItem point={point} />
+              <PointItem point={point} answer={speed.answer} />
             ))}
           </ul>
         </div>
