@@ -95,7 +95,7 @@ class Causes(Case):
 
     def test_the_hub_names_each_fault_that_a_job_waits_for_and_nothing_else(self):
         self.start(*FLEET, thresholds=self.QUICK)
-        nodes = [gpus[-1]["node"] for gpus in sorted(self.jobs.values(), key=len)]
+        nodes = [gpus[0]["node"] for gpus in sorted(self.jobs.values(), key=len)]
         wide = nodes.pop()
         self.hub.inject(wide, "port-flap", 2)
         expected = [(wide, None, "infiniband")]

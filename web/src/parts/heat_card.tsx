@@ -19,7 +19,7 @@ const MOST_ROWS = 256;
 
 function lookOf({ field, rows }: Heat): Look {
   if (!isField(field)) {
-    // In steps of 5%: healthy GPUs stay in the first, and the rule starts at the third.
+    // In steps of 5%: healthy GPUs seldom leave the first, and the rule starts at the third.
     return {
       scale: { low: 0, high: 35 },
       colours: "lag",

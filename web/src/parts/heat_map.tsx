@@ -189,9 +189,7 @@ export function HeatMap({ heat, look }: { heat: Heat; look: Look }) {
           <tbody>{body}</tbody>
         </table>
       </div>
-      <p id="heat-keys" class="map-keys muted">
-        {t("heat.keys")}
-      </p>
+      <small id="heat-keys">{t("heat.keys")}</small>
       <span class="unseen" aria-live="polite">
         {cursor?.typed && lines.join(". ")}
       </span>
