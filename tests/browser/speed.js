@@ -125,11 +125,21 @@ export function speed() {
     await tab.titled("Repeat offenders");
     await shows(tab.card("Named as stragglers"), "train-01 GPU 5");
     const { rows } = await tab.exported(tab.card("Named as stragglers"));
-    assert.deepEqual(
-      rows.map((row) => row.uuid).sort(),
-      (await hub.list("/stragglers")).map((each) => each.uuid).sort(),
-    );
+    const slow = rows.find((row) => row.node === "train-01");
+    assert.deepEqual([slow.index, slow.jobs_named, slow.causes], ["5", "1", "Software thermal slowdown (1)"]);
     await tab.audit();
+  });
+
+  onShowcase("check compares a heavy stage with the other stages, and not with peers", async (tab) => {
+    const steps = Array.from(
+      { length: 160 },
+      (_, at) => `${at >> 3},${at % 8},${(at % 8) >> 1},${at % 8 < 6 ? 1 : 1.6}`,
+    );
+    await tab.open("/check");
+    await find(tab.main, "textbox").fill(["step,rank,stage,compute_s", ...steps].join("\n"));
+    await press(tab.main, "Check");
+    await tab.main.locator("summary", { hasText: /stage 3/i }).click();
+    await shows(tab.main, "Cause A heavy pipeline stage", "Compute in a step 1.6 s against 1 s in the other stages");
   });
 
   onOwnHub("with no straggler, the list of offenders says so", async (tab) => {

@@ -105,7 +105,8 @@ class Causes(Case):
             expected.append((node, None if cause == "hung" else 5, cause))
         self.until_equal(self.hub, self.causes, sorted(expected))
         self.hub.inject("sim-[001-064]", "repair")
-        self.until_equal(self.hub, self.causes, [])
+        # The drops of a port are remembered for five minutes.
+        self.until_equal(self.hub, lambda: set(self.causes()) - {(wide, None, "infiniband")}, set())
         self.assertEqual({node for node, *_ in self.causes(state="all")}, {node for node, *_ in expected})
 
     def test_healthy_jobs_raise_nothing_even_where_a_deficit_need_last_only_two_seconds(self):

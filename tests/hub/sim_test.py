@@ -320,7 +320,7 @@ class Up(Case):
         cls.fallen = hub.list("findings", severity="critical")[0]
 
     def healthy_jobs(self):
-        """For each job on each whole node while it is healthy: whether it is at the cap, and a reader of its eight series."""
+        """For each healthy stretch of a job on a node: whether it is at the cap, and a reader of its eight series."""
         for number in range(12):
             # Until a fault slows the jobs of its rack.
             end = self.first_history["times"][-3] - 60 * (36, 0, 20)[number // 4]

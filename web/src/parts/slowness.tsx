@@ -16,7 +16,14 @@ function costOf({ slowdown_percent: slower, gpu_hours_lost: lost }: Estimate): s
     .join(" ");
 }
 
-function contrast({ what, value, peers }: Slowness["contrasts"][number], n: number): [string, JSX.Element] {
+/** What the second figure of a contrast is of. */
+function against({ cause, peers }: Slowness, value: string): string {
+  if (cause === "hung") return t("slow.againstWork", { value });
+  if (cause === "heavy-stage") return t("slow.againstStages", { value });
+  return peers ? t("slow.against", { value, n: peers }) : t("slow.againstPast", { value });
+}
+
+function contrast({ what, value, peers }: Slowness["contrasts"][number], slowness: Slowness): [string, JSX.Element] {
   const unit = (["seconds", "percent"] as const).find((each) => what.endsWith(`_${each}`));
   const format = (figure: number): string => {
     if (isField(what)) return formatField(what, figure);
@@ -26,7 +33,7 @@ function contrast({ what, value, peers }: Slowness["contrasts"][number], n: numb
   return [
     fieldName(what),
     <>
-      <b>{format(value)}</b> <span class="muted">{t("slow.against", { value: format(peers), n })}</span>
+      <b>{format(value)}</b> <span class="muted">{against(slowness, format(peers))}</span>
     </>,
   ];
 }
@@ -47,7 +54,7 @@ export function SlownessFacts({ slowness }: { slowness: Slowness }) {
           t("slow.since"),
           length ? t("slow.lasted", { since, length: duration(length) }) : since,
         ],
-        ...slowness.contrasts.map((each) => contrast(each, slowness.peers)),
+        ...slowness.contrasts.map((each) => contrast(each, slowness)),
         cost !== "" && [t("slow.estimate"), cost],
       ]}
     />
