@@ -32,7 +32,7 @@ void write(net::Loop& loop, telemetry::Archive& archive, unsigned count, int64_t
   for (int64_t time = start; time < end; time += telemetry::raw_step) {
     for (SimulatedGpu& gpu : gpus) {
       const auto job = sim::job_on({1, gpu.node, count / sim::gpus_in_a_node, static_cast<double>(time - start)}, {});
-      archive.add(*gpu.track, time, gpu.sensors.sample(sim::gpu_kinds().front(), job, {}, false));
+      archive.add(*gpu.track, time, gpu.sensors.sample(sim::gpu_kinds().front(), job, {}, 1, false));
     }
     // Blocks end here anyway, so waiting for them cuts none short.
     if ((time + telemetry::raw_step) % telemetry::five_minutes != 0) continue;

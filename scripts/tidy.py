@@ -15,8 +15,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "gpuvigil-tidy"
-TIDY = [str(ROOT / ".cache/clang-tidy-22/bin/clang-tidy"), "-p", str(BUILD), "--quiet", "--extra-arg=-Wno-unknown-warning-option",
-        "--extra-arg=-Wno-error"]
+TIDY = [str(ROOT / ".cache/clang-tidy-22/bin/clang-tidy"), "-p", str(BUILD), "--quiet",
+        "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-error"]
 
 
 def output_of(*command: str) -> str:
@@ -40,8 +40,8 @@ def inputs_by_source() -> dict[Path, list[Path]]:
 
 def fingerprint(command: str, files: list[Path]) -> str:
     """The same for the same content in any checkout."""
-    total = hashlib.sha256(command.replace(str(ROOT), "").encode())
-    for file in [*files, ROOT / ".clang-tidy", ROOT / "tests/.clang-tidy", Path(__file__)]:
+    total = hashlib.sha256(" ".join([*TIDY, command]).replace(str(ROOT), "").encode())
+    for file in [*files, ROOT / ".clang-tidy", ROOT / "tests/.clang-tidy"]:
         total.update(digest(file))
     return total.hexdigest()
 

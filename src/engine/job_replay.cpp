@@ -16,7 +16,7 @@ using stragglers::NodeFinding;
 
 // No more than the input says.
 std::string time_text(TimeKind kind, double time) {
-  const std::string utc = utc_text(time);
+  std::string utc = utc_text(time);
   switch (kind) {
     case TimeKind::assumed: return fmt::format("about {:.0f} s into the input", std::max(0.0, time - time_origin));
     case TimeKind::elapsed: return fmt::format("{:.0f} s by the input's clock", std::max(0.0, time - time_origin));

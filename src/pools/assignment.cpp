@@ -200,6 +200,7 @@ class Assigner {
       std::unordered_map<const GpuId*, unsigned> slots_of;
       for (const size_t slot : claim.slots) ++slots_of[inventory_.slots[slot].gpu];
       reach = 0;
+      // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): a sum has no order.
       for (const auto& [gpu, slots] : slots_of) reach += std::min(slots, *selector.per_gpu);
       wish = slots_of.size() * *selector.per_gpu;
     }
