@@ -63,6 +63,9 @@ void Gatherer::add(const Sample& sample, int time) {
   }
   sorted_.at(stretch_.samples++) = rising;
   stretch_.reasons |= sample.reasons;
+  stretch_.utilization += sample.gauges[Sample::utilization];
+  stretch_.watts += sample.gauges[Sample::watts];
+  stretch_.tensor_mhz += sample.gauges[Sample::tensor_activity] / 1000.0 * sample.gauges[Sample::mhz];
   for (size_t i = 0; sample.reasons != 0 && i < flag_bits.size(); ++i)
     stretch_.flags[i] += (sample.reasons & flag_bits[i]) != 0 ? 1 : 0;
   if (last_time_ == 0) {
@@ -100,6 +103,12 @@ std::pair<GpuSummary, Restraints> Gatherer::take(const Scenario& scenario, const
     share = std::max(share, (last_.seconds_held[i] - base.seconds_held[i]) / seconds);
   }
   for (size_t i = 0; i < shares.size(); ++i) restraints.values[i] = static_cast<int32_t>(std::ceil(100 * shares[i]));
+  const auto mean = [&](double sum) {
+    return static_cast<int32_t>(std::lround(sum / static_cast<double>(stretch.samples)));
+  };
+  restraints[mean_utilization_percent] = mean(stretch.utilization);
+  restraints[mean_power_watts] = mean(stretch.watts);
+  if (scenario.profiling) restraints[mean_tensor_mhz] = mean(stretch.tensor_mhz);
   restraints[power_limit_watts] = last_.limit_watts;
   if (last_.applications_mhz > 0) restraints[applications_clock_mhz] = last_.applications_mhz;
   restraints[pcie_generation_best] = model.pcie_generation;

@@ -26,6 +26,9 @@ class Gatherer {
     int32_t nvlinks = most_steps;
     int32_t pcie_drops = 0;
     int32_t nvlink_drops = 0;
+    double utilization = 0;  // These three are sums.
+    double watts = 0;
+    double tensor_mhz = 0;
   };
 
   std::array<decltype(Sample::gauges), most_samples> sorted_{};

@@ -35,6 +35,10 @@ enum class Restraint : uint8_t {
   nvlink_drops,
   nvlink_errors,
   nvlink_recoveries,
+  // Means, since a median hides part of any step that takes seconds.
+  mean_utilization_percent,
+  mean_power_watts,
+  mean_tensor_mhz,  // Tensor activity times the clock.
   count,
 };
 

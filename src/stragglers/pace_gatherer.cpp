@@ -95,6 +95,18 @@ void PaceGatherer::add_links(const Gpu& gpu, Gathered& gathered) {
   keep(restraints[Restraint::pcie_width_best], gpu.value(pcie_width_max));
 }
 
+void PaceGatherer::add_load(const Gpu& gpu, Gathered& gathered) {
+  const auto tensor = gpu.value(tensor_activity_ratio);
+  const auto clock = gpu.value(sm_clock_mhz);
+  const std::array values{gpu.value(utilization_percent), gpu.value(power_watts),
+                          tensor && clock > 0 ? std::optional(*tensor * *clock) : std::nullopt};
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!values[i]) continue;
+    gathered.sums[i].total += *values[i];
+    ++gathered.sums[i].samples;
+  }
+}
+
 void PaceGatherer::add_ports(const std::vector<Port>& ports) {
   if (!std::ranges::equal(ports, last_ports_, {}, &Port::name, &Port::name)) {
     last_ports_ = ports;
@@ -139,6 +151,7 @@ void PaceGatherer::add(const Observation& node) {
     if (before != 0) gathered.seconds += std::max(0.0, gpu.sampled - before);
     add_throttles(gpu, gathered);
     add_links(gpu, gathered);
+    add_load(gpu, gathered);
   }
   add_ports(node.ports);
   add_timings(node.timings);
@@ -156,6 +169,9 @@ Pace PaceGatherer::take() {
         share = std::max(share.value_or(0), *gathered.counted_seconds[i] / gathered.seconds);
       if (share) restraints.values[i] = whole(std::ceil(100 * std::min(*share, 1.0)));
     }
+    auto mean = restraints.values.begin() + std::to_underlying(Restraint::mean_utilization_percent);
+    for (const Sum& sum : gathered.sums)
+      *mean++ = sum.samples > 0 ? std::optional(whole(sum.total / sum.samples)) : std::nullopt;
     gathered = {.id = std::move(gathered.id), .sampled = gathered.sampled, .last = std::move(gathered.last)};
   }
   return pace;

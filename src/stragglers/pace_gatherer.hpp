@@ -20,6 +20,11 @@ class PaceGatherer {
  private:
   static constexpr size_t throttles = 6;
 
+  struct Sum {
+    double total = 0;
+    unsigned samples = 0;
+  };
+
   struct Gathered {
     GpuId id;
     double sampled = 0;
@@ -28,11 +33,13 @@ class PaceGatherer {
     std::array<double, throttles> flags_set{};
     std::array<std::optional<double>, throttles> counted_seconds;
     std::vector<std::optional<double>> last;  // Of each counter and each state that can drop.
+    std::array<Sum, 3> sums{};                // In the order of the means in Restraint.
     Restraints restraints;
   };
 
   static void add_throttles(const Gpu& gpu, Gathered& gathered);
   static void add_links(const Gpu& gpu, Gathered& gathered);
+  static void add_load(const Gpu& gpu, Gathered& gathered);
   void add_ports(const std::vector<Port>& ports);
   void add_timings(const std::vector<RankSteps>& timings);
 
