@@ -19,16 +19,12 @@ struct Outcome {
   bool imbalanced = false;
 };
 
-bool is_long(const SavedJob& job, std::span<const SavedNode> nodes) {
+bool is_looped(const SavedJob& job) {
   constexpr unsigned few_samples = 5;
   return std::ranges::any_of(job.gpus, [&](const auto& entry) {
-    double seconds = 0;
     uint64_t samples = 0;
-    for (const Period* period : entry.second) {
-      seconds += period->seconds;
-      samples += period->samples;
-    }
-    return samples > few_samples && seconds >= nodes[entry.first.first].settings->straggler_seconds;
+    for (const Period* period : entry.second) samples += period->samples;
+    return samples > few_samples;
   });
 }
 
@@ -55,12 +51,15 @@ void note_sampling(SavedNode& node, const PeriodLog& log) {
 // Returns whether the finding stays. One sample cannot tell a slow GPU from a warm-up, a checkpoint or a heavier stage.
 bool weigh(Finding& finding, const Outcome& outcome, const SavedNode& node) {
   if (outcome.named) return false;
-  if (!finding.active || !outcome.judged || node.periods.sampling.kind == TimeKind::assumed) return true;
-  if (!outcome.imbalanced && node.lasts_to_end(finding)) return true;
+  if (!finding.active) return true;
+  const bool heavier = outcome.imbalanced && (finding.slowness->cause == Cause::power_cap ||
+                                              finding.slowness->cause == Cause::unexplained_clock);
+  if (!heavier && (!outcome.judged || node.periods.sampling.kind == TimeKind::assumed || node.lasts_to_end(finding)))
+    return true;
   finding.active = false;
   finding.steps.clear();
-  finding.notes.emplace_back(outcome.imbalanced ? "The job's work is uneven, which explains it."
-                                                : "Over time it keeps up with its peers, so it slows no job.");
+  finding.notes.emplace_back(heavier ? "The job's work is uneven, which explains it."
+                                     : "Over time it keeps up with its peers, so it slows no job.");
   return true;
 }
 
@@ -74,16 +73,15 @@ void weigh_slow_clocks(std::span<SavedNode> nodes, size_t place, std::map<Seat, 
   node.report->findings = std::move(kept);
 }
 
-void note_outcomes(const JobVerdict& verdict, std::span<const SavedNode> nodes, std::map<Seat, Outcome>& outcomes) {
+void note_outcomes(const SavedJob& job, const JobVerdict& verdict, std::span<const SavedNode> nodes,
+                   std::map<Seat, Outcome>& outcomes) {
   bool imbalanced = false;
   for (const auto& [node, finding] : verdict.findings) {
-    imbalanced |= finding.rule == "job-imbalance";
+    imbalanced |= finding.slowness->cause == Cause::heavy_work || finding.slowness->cause == Cause::heavy_stage;
     if (const auto seat = seat_of(nodes, node, finding.gpu)) outcomes[*seat].named = true;
   }
-  for (const Seat& seat : verdict.judged) {
-    outcomes[seat].judged = true;
-    outcomes[seat].imbalanced = imbalanced;
-  }
+  for (const Seat& seat : verdict.judged) outcomes[seat].judged = true;
+  for (const auto& [seat, periods] : job.gpus) outcomes[seat].imbalanced |= imbalanced;
 }
 
 }  // namespace
@@ -100,16 +98,18 @@ void review_jobs(std::span<SavedNode> nodes, std::span<const SavedRun> runs, con
   std::map<Seat, Outcome> outcomes;
   std::vector<std::pair<size_t, Finding>> found;
   for (const SavedJob& job : jobs) {
-    const bool lasts = is_long(job, nodes);
+    const bool lasts = is_looped(job);
     if (!lasts && job.run == nullptr && (job.key.empty() || job.gpus.size() < 2)) continue;
     JobVerdict verdict = replay_job(job, nodes, log, records);
-    note_outcomes(verdict, nodes, outcomes);
+    note_outcomes(job, verdict, nodes, outcomes);
     std::ranges::move(verdict.findings, std::back_inserter(found));
     for (const size_t node : verdict.nodes) {
       if (lasts) note_sampling(nodes[node], log);
       // Where jobs are named, the other GPUs are the spare ones, of which there is nothing to tell.
       if (job.key.empty() && job.run == nullptr && scheduled.contains(node)) continue;
       for (const std::string& why : verdict.cannot_tell) note_gap(*nodes[node].report, {"straggler", why});
+      if (job.key.empty() && job.run == nullptr && nodes.size() > 1)
+        note_gap(*nodes[node].report, {"straggler", "the input names no job, so no node was compared with another"});
     }
   }
   for (size_t place = 0; place < nodes.size(); ++place) weigh_slow_clocks(nodes, place, outcomes);

@@ -67,8 +67,11 @@ Point point_of(std::string_view topic, const Findings& findings, const SpeedCase
       topic == "faults" ? 150.0 : 200.0};
   if (worst.closed && (!job.run.ended || *worst.closed < *job.run.ended))
     point.text += fmt::format(" That ended at {}.", utc_text(*worst.closed));
-  if (findings.size() > 1)
-    point.text += fmt::format(" It has {} of this kind.", counted(findings.size() - 1, "more finding"));
+  // The node's own finding, and an earlier stretch, are the same straggler.
+  const auto others = static_cast<size_t>(std::ranges::count_if(findings, [&](const StoredFinding* each) {
+    return each->node_id != worst.node_id || !same_key(each->finding, finding);
+  }));
+  if (others > 0) point.text += fmt::format(" It has {} of this kind.", counted(others, "more finding"));
   std::set<std::string_view> uuids;
   for (const StoredFinding* each : findings) {
     if (each->finding.gpu && !each->finding.gpu->uuid.empty()) uuids.insert(each->finding.gpu->uuid);

@@ -288,16 +288,20 @@ void compare_clocks(Peers active, const Round& round) {
 }
 
 void glance_at_clocks(Peers active, const Round& round) {
-  const double threshold = round.settings.straggler_clock_percent / 100;
+  const health::Settings& settings = round.settings;
   const Usual usual = usual_among(active);
-  std::vector<Lag> lags;
   for (Peer* peer : active) {
-    const Suspicion* suspicion = peer->clock.current();
+    Suspicion* suspicion = peer->clock.current();
     const bool throughout = suspicion != nullptr && suspicion->hits == peer->comparisons && peer->sample.utilization;
-    if (!throughout || is_judged(*peer, round.settings)) continue;
-    if (const auto lag = lag_of(*peer, usual, threshold); lag && lag->deficit >= threshold) lags.push_back(*lag);
+    if (!throughout || is_judged(*peer, settings)) continue;
+    // Healthy clocks differ by 10% in one sample, and by 7% over ten seconds.
+    const bool steady = suspicion->seconds >= 0.95 * settings.straggler_seconds / 4;
+    const double percent =
+        steady ? clear_deficit * settings.straggler_deficit_percent : settings.straggler_clock_percent;
+    // A node's own rule looks at single samples of GPUs in no job.
+    const auto lag = steady || round.one_job ? lag_of(*peer, usual, percent / 100) : std::nullopt;
+    suspicion->open |= lag && 100 * lag->deficit >= percent;
   }
-  for (const Lag& lag : lags) lag.peer->clock.current()->open = true;
 }
 
 bool is_judged(const Peer& peer, const health::Settings& settings) {

@@ -17,13 +17,16 @@ std::string doubt_about(const Job& job, const Peer& peer, size_t of_its_model, d
   const Sample& sample = peer.sample;
   if (sample.seconds == 0) return "no readings yet";
   if (time - sample.time > std::max(60.0, 3 * sample.seconds)) return "a gap in the readings";
-  if (peer.clock.standing(job.concluded) != nullptr || peer.stalled.standing(job.concluded) != nullptr) return "";
+  if (peer.clock.standing(job.concluded) != nullptr || peer.stalled.standing(job.concluded) != nullptr ||
+      peer.stalled.current() != nullptr)
+    return "";
   if (of_its_model == 1) return job.gpus() == 1 ? "too few peers: there is one GPU" : "no peer of the same model";
   if (is_judged(peer, settings)) return "";
   if (!sample.clock) return "no clock readings";
   if (!sample.utilization && !sample.power) return "no readings of utilization or power, to show work";
   if (peer.undecided) return "too few peers: of two GPUs one is slower, and no flag or earlier reading says why";
-  if (peer.comparisons == 0) return peer.worked_seconds > 0 ? "too few peers at work at the same time" : "no work seen";
+  if (peer.comparisons == 0)
+    return peer.worked_seconds > 0 ? "too few peers with like work at the same time" : "no work seen";
   return fmt::format("less than {}, or 3 samples, of work beside peers", duration_text(settings.straggler_seconds));
 }
 
@@ -50,6 +53,17 @@ void add_doubts_about_gpus(const Job& job, double time, const health::Settings& 
     doubts.push_back(some.size() == present ? "cannot tell: " + doubt
                                             : fmt::format("cannot tell: {}, for {}", doubt, whose));
   }
+}
+
+// Without a fall from real work, or counters of it, light work looks the same as waiting for ever.
+bool may_hang(const Job& job) {
+  const auto only_seems_busy = [](const Peer& peer) {
+    const Sample& sample = peer.sample;
+    return !peer.present || (sample.utilization >= 99 && !sample.dram_activity &&
+                             below(sample.power, 0.25, sample[Restraint::power_limit_watts]));
+  };
+  return job.gpus() > 1 && !job.peers.empty() && job.steps.ranks().empty() &&
+         job.hang.standing(job.concluded) == nullptr && std::ranges::all_of(job.peers, only_seems_busy);
 }
 
 void add_doubts_about_ranks(const Job& job, std::vector<std::string>& doubts) {
@@ -82,6 +96,8 @@ void add_doubts_about_ranks(const Job& job, std::vector<std::string>& doubts) {
 std::vector<std::string> doubts_about(const Job& job, double time, const health::Settings& settings) {
   std::vector<std::string> doubts;
   add_doubts_about_gpus(job, time, settings, doubts);
+  if (may_hang(job))
+    doubts.emplace_back("cannot tell: all GPUs read 100% at near-idle power, which is light work, a wait or a hang");
   add_doubts_about_ranks(job, doubts);
   return doubts;
 }

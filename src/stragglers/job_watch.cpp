@@ -229,10 +229,10 @@ void JobWatch::conclude(const health::Settings& settings) {
   job.concluded = true;
   for (Rank& rank : job.steps.ranks()) job.join(rank);
   job.steps.conclude(settings);
-  // A node's own rule does the same for GPUs in no job.
-  if (!job.last_judged || job.terms.job.empty()) return;
+  if (!job.last_judged) return;
   const std::vector<Peer*> current = job.current_at(*job.last_judged);
-  for (const auto& [key, active] : active_among(current)) glance_at_clocks(active, {job.settings, true});
+  for (const auto& [key, active] : active_among(current))
+    glance_at_clocks(active, {job.settings, !job.terms.job.empty()});
 }
 
 std::vector<NodeFinding> JobWatch::findings() const { return findings_of(*state_, charges_against(*state_)); }

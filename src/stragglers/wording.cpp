@@ -160,7 +160,9 @@ class Writer {
     if (charge_.severity == Severity::critical) notes.emplace_back("The job's own timings show it too.");
     if (charge_.severity == Severity::info) notes.emplace_back("The input ends here. It may only be a checkpoint.");
     if (charge_.cause == Cause::unexplained_clock && !sample.has_reasons())
-      notes.emplace_back("The input has no clock event reasons. Add clocks_event_reasons.active to the query.");
+      notes.emplace_back(
+          "The clock event reasons were not read. They are clocks_event_reasons.active in nvidia-smi, and "
+          "DCGM_FI_DEV_CLOCKS_EVENT_REASONS in dcgm-exporter.");
     const Record& past = member_->past;
     if (charge_.cause > Cause::power_cap || past.compared_seconds < 60) return;
     const double lag = 100 * past.lag_seconds / past.compared_seconds;

@@ -47,6 +47,28 @@ TEST(JobReview, FindsWhatOnlyTimeShowsAndCitesItsLine) {
   EXPECT_GT(cited.line, 600);
 }
 
+TEST(JobReview, AShortLogNamesASteadyDeficitAndClearsNobody) {
+  const auto with_clock = [](int clock) {
+    return check(smi_log(20, [=](int /*second*/, int gpu) { return gpu == 2 ? clock : 1980; }));
+  };
+  EXPECT_EQ(slow_ones(with_clock(1680)), slow_gpu);
+  EXPECT_EQ(slow_ones(with_clock(1760)), "");
+  EXPECT_TRUE(doubts(with_clock(1760)).contains("cannot tell: less than 40 s"));
+}
+
+TEST(JobReview, SaysThatNodesInNoJobWereNotCompared) {
+  const std::string log = smi_log(60, slow_after_150);
+  EXPECT_TRUE(doubts(check(prefixed("n1: ", log) + prefixed("n2: ", log))).contains("no node was compared"));
+}
+
+TEST(JobReview, SpinningFromTheFirstSampleIsNeitherHungNorCleared) {
+  const Checked result =
+      check(rows(std::string(header) + ", power.draw [W], power.limit [W]", 400, 4,
+                 [](int second, int gpu) { return row(second, gpu, [](int, int) { return 1980; }) + ", 130, 700"; }));
+  EXPECT_EQ(result.findings(), "");
+  EXPECT_TRUE(doubts(result).contains("light work, a wait or a hang"));
+}
+
 TEST(JobReview, SamplesNeedNotBeCompleteRegularOrInOrder) {
   const auto in_dmon = [](int second, int gpu) {
     return fmt::format("{} {} 100 {}", smi_time(second).substr(11, 8), gpu, slow_after_150(second, gpu));
@@ -80,7 +102,7 @@ TEST(JobReview, WithoutTimesItSaysWhatItAssumes) {
   };
   EXPECT_EQ(slow_ones(check(dmon(120))), slow_gpu);
   EXPECT_TRUE(doubts(check(dmon(120))).ends_with("taken to be 1 s apart"));
-  EXPECT_EQ(slow_ones(check(dmon(20))) + doubts(check(dmon(20))), "");
+  EXPECT_EQ(slow_ones(check(dmon(5))) + doubts(check(dmon(5))), "");
   for (const std::string command : {"$ nvidia-smi dmon -d 10\n", "nvidia-smi dmon -d 10\n"}) {
     EXPECT_EQ(slow_ones(check(command + dmon(20))), slow_gpu);
     EXPECT_TRUE(doubts(check(command + dmon(20))).ends_with("10 s apart, as their command says"));

@@ -230,10 +230,10 @@ TEST(JobClocks, WhatCannotBeToldSaysWhy) {
   EXPECT_EQ(blind.doubts(), "cannot tell: no clock readings");
 }
 
-TEST(JobClocks, OneSampleOfAJobShowsAFarSlowerNode) {
+TEST(JobClocks, OnePeriodOfAJobShowsAClearDeficit) {
   JobRig job(2, 2);
   job.set(2, {{sm_clock_mhz, 1000}});
-  job.set(3, {{sm_clock_mhz, 1600}});
+  job.set(3, {{sm_clock_mhz, 1760}});
   job.run(10);
   job.watch.conclude(job.settings);
   EXPECT_EQ(job.found(), "n1 GPU 0 straggler clock-deficit warning");

@@ -85,7 +85,8 @@ class Hub:
         for program in reversed(self.programs):
             program.stop(signal.SIGKILL)
         logs = "".join(program.log() for program in self.programs)
-        shutil.rmtree(self.folder)
+        # A command that a killed hub had started can still be writing there.
+        eventually(lambda: shutil.rmtree(self.folder, ignore_errors=True) or not self.folder.exists(), "a clean-up")
         assert not re.search("Sanitizer|runtime error", logs), logs
 
     def write(self, name, text):
