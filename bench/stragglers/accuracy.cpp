@@ -62,12 +62,17 @@ void print_faults(std::string_view what, const Tally& faults) {
              found.sum(&Outcome::critical), faults.where(std::not_fn(was_found)).sum(&Outcome::abstained));
 }
 
-// No reading of a GPU or port differs for it, or the job shows it only by waiting on the host like its late rank.
+// A rank that computes slowly at a level clock, and a late host in a job whose ranks all wait on the host.
 bool needs_timings(const Outcome& outcome) {
   return cause_of(outcome) == Cause::long_compute || (cause_of(outcome) == Cause::host && !outcome.scenario.spins);
 }
 
-// That the detector is given a sign of.
+// A slow rank has more SM activity than its peers, and more utilization if they wait on the host.
+bool leaves_a_trace(const Outcome& outcome) {
+  return cause_of(outcome) == Cause::long_compute && (outcome.scenario.profiling || !outcome.scenario.spins);
+}
+
+// Of the kinds that the detector looks for.
 bool has_sign(const Outcome& outcome) { return outcome.scenario.timings || !needs_timings(outcome); }
 
 bool report_faults(const Tally& all) {
@@ -86,7 +91,11 @@ bool report_faults(const Tally& all) {
     }));
   }
   print_faults("**All of the above**", faults);
-  print_faults("Those that only timings show, in a job with none", all.where(std::not_fn(has_sign)));
+  const Tally untimed = all.where(std::not_fn(has_sign));
+  const auto shown = [](const Outcome& each) { return has_sign(each) || leaves_a_trace(each); };
+  print_faults("long-compute with no timings, and a trace in utilization or SM activity", untimed.where(shown));
+  print_faults("**All that some input shows**", all.where(shown));
+  print_faults("Those that no input shows", untimed.where(std::not_fn(shown)));
   print_faults("**All**", all);
 
   const Tally estimated = all.where([](const Outcome& each) { return each.score.found && each.estimate_error; });
@@ -97,7 +106,7 @@ bool report_faults(const Tally& all) {
       estimated.size(), estimated.quantile(error, 0.5), estimated.quantile(error, 0.05),
       estimated.quantile(error, 0.95));
   const Tally found = faults.where(was_found);
-  return faults.mean(was_found) >= 0.99 && found.mean(&Outcome::right_cause) >= 0.95 &&
+  return all.where(shown).mean(was_found) >= 0.99 && found.mean(&Outcome::right_cause) >= 0.95 &&
          at_deficit(found, 0.25).quantile(&Outcome::delay, 0.95) <= 60 &&
          at_deficit(found, 0.15).quantile(&Outcome::delay, 0.95) <= 120;
 }

@@ -64,6 +64,7 @@ void Gatherer::add(const Sample& sample, int time) {
   sorted_.at(stretch_.samples++) = rising;
   stretch_.reasons |= sample.reasons;
   stretch_.utilization += sample.gauges[Sample::utilization];
+  stretch_.mhz += sample.gauges[Sample::mhz];
   stretch_.watts += sample.gauges[Sample::watts];
   stretch_.tensor_mhz += sample.gauges[Sample::tensor_activity] / 1000.0 * sample.gauges[Sample::mhz];
   for (size_t i = 0; sample.reasons != 0 && i < flag_bits.size(); ++i)
@@ -107,6 +108,7 @@ std::pair<GpuSummary, Restraints> Gatherer::take(const Scenario& scenario, const
     return static_cast<int32_t>(std::lround(sum / static_cast<double>(stretch.samples)));
   };
   restraints[mean_utilization_percent] = mean(stretch.utilization);
+  restraints[mean_clock_mhz] = mean(stretch.mhz);
   restraints[mean_power_watts] = mean(stretch.watts);
   if (scenario.profiling) restraints[mean_tensor_mhz] = mean(stretch.tensor_mhz);
   restraints[power_limit_watts] = last_.limit_watts;

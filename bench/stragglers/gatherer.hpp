@@ -26,7 +26,8 @@ class Gatherer {
     int32_t nvlinks = most_steps;
     int32_t pcie_drops = 0;
     int32_t nvlink_drops = 0;
-    double utilization = 0;  // These three are sums.
+    double utilization = 0;  // These four are sums.
+    double mhz = 0;
     double watts = 0;
     double tensor_mhz = 0;
   };

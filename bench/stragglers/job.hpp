@@ -124,6 +124,9 @@ class Job {
 
   // job_layout.cpp
   void lay_out();
+  void divide_into_stages();
+  void stagger_starts();
+  void vary_silicon();
   void add_quirk();
   void choose_culprits();
 

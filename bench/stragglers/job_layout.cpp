@@ -53,22 +53,46 @@ void Job::lay_out() {
   for (Rank& rank : ranks_) rank.starts = training_from_ * dice_.between(0.7, 1);
 }
 
+void Job::divide_into_stages() {
+  const size_t stages = std::min<size_t>(ranks_.size() / 2, 2U << below(dice_, 3));
+  const double last = chance(dice_, 0.6) ? dice_.between(1.1, 1.7) : 1;
+  const double first = chance(dice_, 0.6) ? dice_.between(0.7, 0.9) : 1;
+  turns_per_step_ = 8;
+  for (Rank& rank : ranks_) {
+    const size_t stage = rank.timings.rank * stages / ranks_.size();
+    rank.timings.stage = stage;
+    if (stage == 0) rank.intensity = first;
+    if (stage == stages - 1) rank.work *= last;
+  }
+}
+
+void Job::stagger_starts() {
+  if (!scenario_.starts) return;
+  training_from_ = dice_.between(60, 240);
+  if (!scenario_.fault) training_until_ = scenario_.seconds - 120;
+  for (const Node& node : nodes_) {
+    const double ready = dice_.between(0.1, 1);
+    for (Rank& rank : std::span(ranks_).subspan(node.first, node.count)) {
+      rank.starts = training_from_ * ready * dice_.between(0.6, 1);
+      rank.ends = training_until_ + dice_.between(0, 90);
+    }
+  }
+}
+
+void Job::vary_silicon() {
+  // Between a box plot's whiskers, which is 5.4 standard deviations: 8% on average, and 22% at most. At the cap it
+  // shows in the clock, and below it only in the time.
+  const double spread = (0.04 + 0.18 * std::pow(dice_.between(0, 1), 3.5)) / 5.4;
+  for (Rank& rank : ranks_) {
+    if (scenario_.load > 1) rank.leakage = std::exp(2.4 * spread * gaussian(dice_));
+    if (scenario_.load <= 1) rank.slowness = std::exp(spread * gaussian(dice_));
+  }
+}
+
 void Job::add_quirk() {
   const size_t count = ranks_.size();
   switch (scenario_.quirk) {
-    case Quirk::pipeline: {
-      const size_t stages = std::min<size_t>(count / 2, 2U << below(dice_, 3));
-      const double last = chance(dice_, 0.6) ? dice_.between(1.1, 1.7) : 1;
-      const double first = chance(dice_, 0.6) ? dice_.between(0.7, 0.9) : 1;
-      turns_per_step_ = 8;
-      for (Rank& rank : ranks_) {
-        const size_t stage = rank.timings.rank * stages / count;
-        rank.timings.stage = stage;
-        if (stage == 0) rank.intensity = first;
-        if (stage == stages - 1) rank.work *= last;
-      }
-      break;
-    }
+    case Quirk::pipeline: divide_into_stages(); break;
     case Quirk::sequence_length: step_noise_ = dice_.between(0.08, 0.18); break;
     case Quirk::checkpoints:
       checkpoint_seconds_ = 15 * std::pow(16, dice_.between(0, 1));
@@ -80,18 +104,7 @@ void Job::add_quirk() {
       for (size_t i = 0; i <= count / 16; ++i) ranks_[below(dice_, count)].work = 1 + hottest * dice_.between(0.5, 1);
       break;
     }
-    case Quirk::warm_up:
-      if (!scenario_.starts) break;
-      training_from_ = dice_.between(60, 240);
-      if (!scenario_.fault) training_until_ = scenario_.seconds - 120;
-      for (const Node& node : nodes_) {
-        const double ready = dice_.between(0.1, 1);
-        for (Rank& rank : std::span(ranks_).subspan(node.first, node.count)) {
-          rank.starts = training_from_ * ready * dice_.between(0.6, 1);
-          rank.ends = training_until_ + dice_.between(0, 90);
-        }
-      }
-      break;
+    case Quirk::warm_up: stagger_starts(); break;
     case Quirk::mixed_models: {
       const Model& other = models.at(scenario_.model == 1 ? 0 : 1);
       const size_t others = nodes_.size() > 1 ? nodes_[0].count * (1 + below(dice_, nodes_.size() / 2)) : count / 2;
@@ -102,16 +115,7 @@ void Job::add_quirk() {
       }
       break;
     }
-    case Quirk::silicon: {
-      // Between a box plot's whiskers, which is 5.4 standard deviations: 8% on average, and 22% at most. At the cap it
-      // shows in the clock, and below it only in the time.
-      const double spread = (0.04 + 0.18 * std::pow(dice_.between(0, 1), 3.5)) / 5.4;
-      for (Rank& rank : ranks_) {
-        if (scenario_.load > 1) rank.leakage = std::exp(2.4 * spread * gaussian(dice_));
-        if (scenario_.load <= 1) rank.slowness = std::exp(spread * gaussian(dice_));
-      }
-      break;
-    }
+    case Quirk::silicon: vary_silicon(); break;
     case Quirk::warm_gpu:
       for (size_t i = 0; i <= count / 64; ++i) {
         Rank& rank = ranks_[below(dice_, count)];

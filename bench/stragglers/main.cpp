@@ -15,7 +15,7 @@ namespace {
 using namespace gpuvigil::bench;
 
 // The figures in docs/stragglers.md are of this one. Tune on seeds below 100, so that it stays a fair test.
-constexpr uint64_t reported_seed = 1001;
+constexpr uint64_t reported_seed = 2002;
 
 struct Part {
   std::string_view name;
@@ -43,7 +43,9 @@ int main(int count, char** arguments) {
       options.quick = true;
     } else if (*word == "--verbose") {
       options.verbose = true;
-    } else if (*word != "--seed" || ++word == words.end() || !read_number(*word, options.seed)) {
+    } else if (*word == "--seed" && word + 1 != words.end() && read_number(word[1], options.seed)) {
+      ++word;
+    } else {
       fmt::print(stderr,
                  "usage: bench_stragglers [--quick] [--verbose] [--seed NUMBER] [generator|accuracy|sweep|speed]...\n");
       return 2;

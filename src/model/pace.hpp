@@ -39,6 +39,7 @@ enum class Restraint : uint8_t {
   mean_utilization_percent,
   mean_power_watts,
   mean_tensor_mhz,  // Tensor activity times the clock.
+  mean_clock_mhz,
   count,
 };
 

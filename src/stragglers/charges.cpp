@@ -15,7 +15,7 @@ bool has_more_to_do(const Peer& peer, const Rank& rank) {
 
 class Weighing {
  public:
-  explicit Weighing(const Job& job) : job_(job), hang_(job.hang.standing(job.concluded)) {
+  explicit Weighing(const Job& job) : job_(job), hang_(job.hang.standstill.standing(job.concluded)) {
     for (const Rank& rank : job.steps.ranks()) {
       if (standing(rank.slow) == nullptr) continue;
       if (rank.member) slow_ranks_[*rank.member] = &rank;
@@ -28,15 +28,16 @@ class Weighing {
       if (job_.peers[place].present) weigh_gpu(place);
     }
     weigh_ranks();
+    weigh_late_ranks();
     for (const JobNode& node : job_.nodes) {
       for (const PortWatch& port : node.ports) {
         if (const Suspicion* fault = standing(port.fault))
           charges_.push_back({.suspicion = fault, .cause = Cause::infiniband, .node = &node, .port = &port});
       }
     }
-    // A job that only idles may be waiting for its user.
     if (hang_ != nullptr)
-      charges_.push_back({hang_, Cause::hung, hang_->peers > 0 ? Severity::warning : Severity::info});
+      charges_.push_back(
+          {hang_, Cause::hung, hang_->peers > 0 || should_be_running() ? Severity::warning : Severity::info});
     if (heavier_) charges_.push_back(*heavier_);
     for (const Suspicion* imbalance : {job_.steps.heavy_stage(), job_.steps.uneven_steps()}) {
       if (imbalance != nullptr) charges_.push_back({imbalance, imbalance->cause, Severity::info});
@@ -46,6 +47,14 @@ class Weighing {
 
  private:
   const Suspicion* standing(const Case& each) const { return each.standing(job_.concluded); }
+
+  // A job that only idles may be waiting for its user or for requests. One of ranks that has never rested is not.
+  bool should_be_running() const {
+    constexpr double rest_seconds = 30;
+    if (!hang_->open || job_.hang.longest_pause >= rest_seconds) return false;
+    return job_.steps.heard() ||
+           std::ranges::all_of(job_.members, [](const Member& member) { return member.world_size > 1U; });
+  }
 
   // All of them make one finding.
   void add_heavier(const Suspicion* suspicion, size_t place) {
@@ -120,6 +129,17 @@ class Weighing {
     }
     for (const Rank* rank : unconfirmed_)
       charges_.push_back({standing(rank->slow), Cause::long_compute, Severity::warning, rank->member, rank});
+  }
+
+  // Those that the telemetry has not named already.
+  void weigh_late_ranks() {
+    for (const Rank& rank : job_.steps.ranks()) {
+      const Suspicion* late = standing(rank.late);
+      if (late == nullptr) continue;
+      const Peer* peer = rank.member ? &job_.peers[*rank.member] : nullptr;
+      if (peer == nullptr || (peer->present && lateness_of(*peer) == nullptr))
+        charges_.push_back({late, Cause::host, Severity::warning, rank.member, &rank});
+    }
   }
 
   const Job& job_;

@@ -4,6 +4,7 @@
 
 #include "stragglers/links.hpp"
 #include "stragglers/peer.hpp"
+#include "stragglers/stalls.hpp"
 #include "stragglers/steps.hpp"
 
 namespace gpuvigil::stragglers {
@@ -15,7 +16,7 @@ struct Job {
   std::vector<Peer> peers;  // By the same places.
   std::vector<JobNode> nodes;
   Steps steps;
-  Case hang;
+  Hang hang;
   bool concluded = false;
 
   size_t gpus() const;

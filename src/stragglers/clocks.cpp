@@ -22,12 +22,15 @@ constexpr float more_work = 1.08F;
 struct Usual {
   Maybe limit;
   Maybe applications_clock;
+  Maybe high_power;
   Maybe clock;  // Of those that nothing but the common cap holds down.
   Maybe capped_clock;
+  Maybe mean_clock;
   Maybe lowest_clock;
   Maybe memory_clock;
   Maybe power;
   Maybe middle_power;  // Of all, and of two the lower.
+  Maybe mean_power;    // The same.
   Maybe memory_used;
   Maybe temperature;
   Maybe utilization;
@@ -44,6 +47,7 @@ struct Lag {
   bool of_memory = false;
   bool against_past = false;
   bool pulsed = false;
+  bool by_mean = false;
 };
 
 // What someone or something did to this GPU and not to all.
@@ -53,23 +57,39 @@ std::optional<Cause> own_restraint(const Sample& sample, const Usual& usual) {
   if (below(sample[power_limit_watts], 0.97, usual.limit) &&
       (sample.at_cap() || (!sample.has_reasons() && !sample.power)))
     return Cause::power_limit;
+  // Where the limit is not read, a cap that holds it at less than its peers draw must be a lower one.
+  if (!sample[power_limit_watts] && sample[power_cap_percent] >= 80 && !below(sample.utilization, 0.9, 100) &&
+      below(sample.power, 0.88, usual.high_power))
+    return Cause::power_limit;
   const Maybe set = sample[applications_clock_mhz];
   if (below(set, 0.97, usual.applications_clock) && below(sample.clock, 1.03, set)) return Cause::applications_clock;
   if (flagged == Cause::sw_thermal) return flagged;
   return flagged == Cause::applications_clock && !sample.at_cap() ? std::optional(flagged) : std::nullopt;
 }
 
+// Where most are slow, the median is one of them.
+Maybe sound_clock(Peers peers, Maybe middle) {
+  if (const Maybe upper = usual(peers, &Sample::clock, 0.75); below(middle, 0.9, upper)) return upper;
+  const Maybe top = usual(peers, &Sample::clock, 0.9);
+  if (!below(middle, 0.9, top)) return middle;
+  // A few that are faster and draw less only have less to do.
+  const Maybe their_power = quantile_of(
+      peers, 0.5, [&](const Peer* peer) { return peer->sample.clock >= top ? peer->sample.power : std::nullopt; });
+  return below(usual(peers, &Sample::power), 0.9, their_power) ? top : middle;
+}
+
 Usual usual_among(Peers active) {
-  Usual found{.limit = usual(active, power_limit_watts), .applications_clock = usual(active, applications_clock_mhz)};
+  Usual found{.limit = usual(active, power_limit_watts),
+              .applications_clock = usual(active, applications_clock_mhz),
+              .high_power = usual(active, &Sample::power, 0.75)};
   std::vector<Peer*> sound;
   sound.reserve(active.size());
   std::ranges::copy_if(active, std::back_inserter(sound),
                        [&](const Peer* peer) { return peer->sample.clock && !own_restraint(peer->sample, found); });
   const Peers peers = sound.empty() ? active : Peers(sound);
   found.capped_clock = usual(peers, &Sample::clock);
-  // Where most are slow, the median is one of them.
-  const Maybe upper = usual(peers, &Sample::clock, 0.75);
-  found.clock = below(found.capped_clock, 0.9, upper) ? upper : found.capped_clock;
+  found.clock = sound_clock(peers, found.capped_clock);
+  found.mean_clock = quantile_of(peers, 0.5, [](const Peer* peer) { return peer->sample[mean_clock_mhz]; });
   const auto of_the_fast = [&](Maybe Sample::* reading) {
     return quantile_of(peers, 0.5, [&](const Peer* peer) {
       return below(peer->sample.clock, 0.95, found.clock) ? std::nullopt : peer->sample.*reading;
@@ -77,6 +97,7 @@ Usual usual_among(Peers active) {
   };
   found.power = of_the_fast(&Sample::power);
   found.middle_power = usual(active, &Sample::power, 0.499);
+  found.mean_power = quantile_of(active, 0.499, [](const Peer* peer) { return peer->sample.mean_power(); });
   found.memory_used = of_the_fast(&Sample::memory_used);
   found.temperature = of_the_fast(&Sample::temperature);
   found.utilization = of_the_fast(&Sample::utilization);
@@ -108,9 +129,17 @@ std::optional<Lag> lag_of(Peer& peer, const Usual& usual, double threshold) {
     lag.peers_clock = usual.capped_clock;
   }
   lag.deficit = 1 - ratio(sample.clock, lag.peers_clock).value_or(1);
+  // A clock that saws up and down passes a median by. The cap's does so harmlessly, as does one that idles.
+  const float mean_deficit = 1 - ratio(sample[mean_clock_mhz], usual.mean_clock).value_or(1);
+  lag.by_mean = mean_deficit > lag.deficit + threshold / 2 && !sample.held_by(hw_slowdown_percent) &&
+                (restraint == Cause::sw_thermal || (!sample.at_cap() && sample.least_utilization >= 90));
+  if (lag.by_mean) lag.deficit = mean_deficit;
+  // Nobody waits for a GPU that is much less busy, and its clock follows its load.
+  const bool less_busy = !restraint && below(sample.most_utilization, 0.75, usual.utilization);
+  if (less_busy) lag.deficit = std::min(lag.deficit, static_cast<float>(threshold / 2));
   // Peers whose clocks dip as low while they compute only wait more, and a GPU that draws less than they do waits too.
   if (lag.cause == Cause::power_cap && (!below(sample.lowest_clock, 1 - threshold / 2, usual.lowest_clock) ||
-                                        below(sample.power, 0.93, usual.middle_power)))
+                                        (below(sample.power, 0.93, usual.middle_power) && !sample.clear_of_cap())))
     lag.deficit = std::min(lag.deficit, static_cast<float>(threshold / 2));
   if (const float memory = 1 - ratio(sample.memory_clock, usual.memory_clock).value_or(1);
       memory > std::max<double>(lag.deficit, threshold))
@@ -162,7 +191,7 @@ void describe(Suspicion& suspicion, const Lag& lag, const Usual& usual) {
   suspicion.vote(lag.cause, lag.cause == Cause::unexplained_clock || lag.cause >= Cause::power_cap ? 1 : 4);
   suspicion.cost(lag.deficit, sample.seconds);
   suspicion.peers = usual.peers;
-  const Maybe clock = lag.pulsed ? *lag.peers_clock * (1 - lag.deficit) : sample.clock;
+  const Maybe clock = lag.pulsed || lag.by_mean ? *lag.peers_clock * (1 - lag.deficit) : sample.clock;
   suspicion.contrast(lag.of_memory ? "memory_clock_mhz" : "sm_clock_mhz", lag.of_memory ? sample.memory_clock : clock,
                      lag.peers_clock);
   if (lag.against_past) return;
@@ -185,6 +214,13 @@ void note_free_clock(Peer& peer) {
   peer.record.free_megacycles += sample.seconds * *sample.clock;
 }
 
+// It is no slower than it has been at its cap so far.
+bool is_its_wont(const Lag& lag, double threshold) {
+  const Peer& peer = *lag.peer;
+  return lag.cause == Cause::power_cap && !lag.of_memory &&
+         (peer.capped_seconds < own_history_seconds / 2 || lag.deficit < *peer.capped_deficit + 0.8 * threshold);
+}
+
 void note_comparison(const Lag& lag, const Usual& usual, double threshold) {
   Peer& peer = *lag.peer;
   const Sample& sample = peer.sample;
@@ -195,7 +231,13 @@ void note_comparison(const Lag& lag, const Usual& usual, double threshold) {
   peer.record.compared_seconds += seconds;
   peer.record.lag_seconds += seconds * lag.deficit;
   if (const Maybe work = ratio(sample.work(), usual.work)) follow(peer.work_ratio, *work, seconds, memory);
-  if (const Maybe power = ratio(sample.power, usual.middle_power)) follow(peer.power_ratio, *power, seconds, memory);
+  if (const Maybe power = ratio(sample.mean_power(), usual.mean_power))
+    follow(peer.power_ratio, *power, seconds, memory);
+  if (is_its_wont(lag, threshold)) {
+    follow(peer.capped_deficit, lag.deficit, seconds, std::min<double>(peer.capped_seconds, past_seconds));
+    follow(peer.capped_clock, *sample.clock, seconds, std::min<double>(peer.capped_seconds, past_seconds));
+    peer.capped_seconds += seconds;
+  }
   if (lag.deficit >= threshold / 2) return;
   peer.level_seconds += seconds;
   peer.level_capped_seconds += sample.at_cap() ? seconds : 0;
@@ -245,6 +287,27 @@ void tell_work_from_caps(std::vector<Lag>& lags, size_t capped, const Usual& usu
   }
 }
 
+// Sound chips leak differently, and so run at different clocks under one cap. One that has always been this slow must
+// be clearly so, and beyond what the spread of the others leads one to expect.
+double silicon_bound(Peers active, double threshold) {
+  std::vector<float> lags;
+  for (const Peer* peer : active) {
+    if (peer->capped_deficit) lags.push_back(*peer->capped_deficit);
+  }
+  return std::max<double>(clear_deficit * threshold, reach_of_silicon(std::move(lags), threshold));
+}
+
+// More power at a lower clock may be a cap, but only its flag or its limit says so.
+bool shows_cap(const Sample& sample) { return sample.at_cap() && !sample.clear_of_cap(); }
+
+bool is_only_silicon(const Lag& lag, double bound, double threshold) {
+  const Peer& peer = *lag.peer;
+  if (lag.cause != Cause::power_cap || peer.clock.standing(false) != nullptr || !peer.capped_deficit) return false;
+  // When the job waits for something else, its peers' clocks rise and its own does not fall.
+  const bool no_slower = is_its_wont(lag, threshold) || peer.sample.clock >= (1 - threshold / 2) * *peer.capped_clock;
+  return no_slower && *peer.capped_deficit < bound;
+}
+
 }  // namespace
 
 Cause flagged_cause(const Sample& sample) {
@@ -280,8 +343,14 @@ void compare_clocks(Peers active, const Round& round) {
     }
   }
   tell_work_from_caps(lags, capped, usual, round);
-  for (const Lag& lag : lags) {
+  const double bound = lags.empty() ? 0 : silicon_bound(active, threshold);
+  for (Lag& lag : lags) {
     if (!lag.peer->fresh) continue;
+    if (is_only_silicon(lag, bound, threshold)) {
+      lag.peer->clock.miss(lag.peer->sample.seconds, round.patience());
+      continue;
+    }
+    if (lag.cause == Cause::power_cap && !shows_cap(lag.peer->sample)) lag.cause = Cause::unexplained_clock;
     lag.peer->undecided = needs_a_third(lag, usual, round.settings) && lag.peer->clock.standing(false) == nullptr;
     if (!lag.peer->undecided) charge(lag, usual, threshold, round);
   }

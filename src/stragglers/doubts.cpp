@@ -63,7 +63,7 @@ bool may_hang(const Job& job) {
                              below(sample.power, 0.25, sample[Restraint::power_limit_watts]));
   };
   return job.gpus() > 1 && !job.peers.empty() && job.steps.ranks().empty() &&
-         job.hang.standing(job.concluded) == nullptr && std::ranges::all_of(job.peers, only_seems_busy);
+         job.hang.standstill.standing(job.concluded) == nullptr && std::ranges::all_of(job.peers, only_seems_busy);
 }
 
 void add_doubts_about_ranks(const Job& job, std::vector<std::string>& doubts) {

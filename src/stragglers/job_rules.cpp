@@ -6,7 +6,8 @@ const health::Rule hung_job_rule{
     .name = "hung-job",
     .meaning =
         "For longer than a checkpoint takes, a job's GPUs have spun at 100% and near-idle power, as they do while they "
-        "wait in a collective. It is an info if all of them are idle and keep their memory.",
+        "wait in a collective. If all of them are idle and keep their memory it is an info, unless they are ranks that "
+        "had worked without a rest.",
     .cause = "A rank that died or is stuck on its host, ranks whose collectives differ, or a broken network.",
     .remedy = "Compare the ranks' stacks, then restart the job from its last checkpoint."};
 

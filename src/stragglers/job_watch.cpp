@@ -38,7 +38,7 @@ Groups active_among(Peers current) {
   for (Peer* peer : current) {
     const Sample& sample = peer->sample;
     const bool active = sample.utilization
-                            ? *sample.utilization > active_percent
+                            ? std::max(sample.utilization, sample.mean_utilization()) > active_percent
                             : sample.power && !sample.idle_flag && !below(sample.power, 0.3, working_power);
     if (!active) continue;
     const Groups::key_type key{peer->model, peer->stage};
@@ -103,7 +103,7 @@ struct JobWatch::State : Job {
   Round begin_round(Peers current, double time) {
     Round round{settings, !terms.job.empty()};
     round.work = quantile_of(current, 0.5, [](const Peer* peer) {
-      return peer->sample.tensor_activity ? peer->sample.work() : peer->sample.power;
+      return peer->sample.tensor_activity ? peer->sample.work() : peer->sample.mean_power();
     });
     if (!last_judged) first_judged = time;
     if (time - first_judged >= settings.straggler_seconds) round.work_before = work_before;
@@ -134,7 +134,7 @@ struct JobWatch::State : Job {
       node.fresh = false;
       for (PortWatch& port : node.ports) port.fault.expire(time);
     }
-    hang.expire(time);
+    hang.standstill.expire(time);
   }
 };
 

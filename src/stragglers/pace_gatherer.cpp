@@ -99,7 +99,8 @@ void PaceGatherer::add_load(const Gpu& gpu, Gathered& gathered) {
   const auto tensor = gpu.value(tensor_activity_ratio);
   const auto clock = gpu.value(sm_clock_mhz);
   const std::array values{gpu.value(utilization_percent), gpu.value(power_watts),
-                          tensor && clock > 0 ? std::optional(*tensor * *clock) : std::nullopt};
+                          tensor && clock > 0 ? std::optional(*tensor * *clock) : std::nullopt,
+                          clock > 0 ? clock : std::nullopt};
   for (size_t i = 0; i < values.size(); ++i) {
     if (!values[i]) continue;
     gathered.sums[i].total += *values[i];

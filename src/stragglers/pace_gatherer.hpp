@@ -33,7 +33,7 @@ class PaceGatherer {
     std::array<double, throttles> flags_set{};
     std::array<std::optional<double>, throttles> counted_seconds;
     std::vector<std::optional<double>> last;  // Of each counter and each state that can drop.
-    std::array<Sum, 3> sums{};                // In the order of the means in Restraint.
+    std::array<Sum, 4> sums{};                // In the order of the means in Restraint.
     Restraints restraints;
   };
 

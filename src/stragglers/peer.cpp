@@ -1,6 +1,7 @@
 #include "stragglers/peer.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace gpuvigil::stragglers {
 namespace {
@@ -28,10 +29,14 @@ bool Sample::at_cap() const {
   return held_by(Restraint::power_cap_percent) || (limit && power >= 0.95F * *limit);
 }
 
+bool Sample::clear_of_cap() const { return below(most_power, 0.85, (*this)[Restraint::power_limit_watts]); }
+
 Maybe Sample::work() const {
   // Below that, the job hardly uses the tensor cores, and their share says nothing of its work.
   constexpr float telling_activity = 0.02F;
-  return clock && tensor_activity >= telling_activity ? Maybe(*tensor_activity * *clock) : std::nullopt;
+  if (!clock || !tensor_activity) return std::nullopt;
+  const Maybe cycles = mean_or(Restraint::mean_tensor_mhz, *tensor_activity * *clock);
+  return cycles >= telling_activity * *clock ? cycles : std::nullopt;
 }
 
 Sample sample_of(double time, double seconds, const GpuSummary& summary, const Restraints& restraints) {
@@ -74,6 +79,17 @@ Maybe quantile(std::vector<float>& values, double fraction) {
   const auto place = values.begin() + static_cast<ptrdiff_t>(fraction * static_cast<double>(values.size()));
   std::ranges::nth_element(values, place);
   return *place;
+}
+
+float reach_of_silicon(std::vector<float> lags, double threshold, float noise) {
+  const auto count = static_cast<float>(lags.size());
+  // Faulty ones must not widen it.
+  std::erase_if(lags, [&](float lag) { return lag >= threshold; });
+  if (lags.size() < 12) return 0;
+  // The quartiles of a normal spread are 1.35 standard deviations apart.
+  const float upper = *quantile(lags, 0.75);
+  const float spread = (upper - *quantile(lags, 0.25)) / 1.35F;
+  return (std::sqrt(2 * std::log(count)) + 1) * std::sqrt(std::max(0.0F, spread * spread - noise * noise));
 }
 
 }  // namespace gpuvigil::stragglers

@@ -37,6 +37,14 @@ struct Sample {
   bool has_reasons() const { return restraints[Restraint::power_cap_percent].has_value(); }
   bool at_cap() const;
 
+  // Its power stayed so far below its limit that the cap cannot be what holds it, whatever the flag says.
+  bool clear_of_cap() const;
+
+  // An older agent sends no means, and the medians stand in.
+  Maybe mean_utilization() const { return mean_or(Restraint::mean_utilization_percent, utilization); }
+  Maybe mean_power() const { return mean_or(Restraint::mean_power_watts, power); }
+  Maybe mean_or(Restraint mean, Maybe median) const { return restraints[mean] ? (*this)[mean] : median; }
+
   // Tensor cycles a second. Ranks with equal shares of a job have the same, whichever of them is slow.
   Maybe work() const;
 };
@@ -57,10 +65,17 @@ struct Peer {
   float compared_seconds = 0;
   float level_seconds = 0;         // In which it kept up with its peers.
   float level_capped_seconds = 0;  // And was at its power cap.
+  float capped_seconds = 0;        // In which it was at its cap, and no slower than it is wont to be there.
+  Maybe capped_deficit;            // Its means in those.
+  Maybe capped_clock;
+  float spun_seconds = 0;  // On end, in which it and its peers never read less than 100%.
   float worked_seconds = 0;
   float peak_power = 0;
   Maybe work_ratio;  // Recently, to its peers'.
   Maybe power_ratio;
+  Maybe idling;          // Recently: the share by which its utilization is below its peers'.
+  Maybe load;            // Recently: its tensor cycles, or else its power, to its peers'.
+  Maybe level_load;      // The same, while it idled no more than they.
   Maybe pulsed_deficit;  // Recently, by a hardware slowdown that comes and goes.
   float pcie_drops = 0;  // Recent ones, fading.
   float nvlink_drops = 0;
@@ -92,6 +107,10 @@ struct Round {
 
 // The value that `fraction` of them are below. It reorders them.
 Maybe quantile(std::vector<float>& values, double fraction);
+
+// How far from the middle the worst of so many sound chips may lie, by the spread of those `lags` that are within the
+// `threshold`. It is zero where they are too few to show a spread. `noise` is that of each lag.
+float reach_of_silicon(std::vector<float> lags, double threshold, float noise = 0);
 
 // Of those that have one. A large group's is taken from an even spread of a few hundred.
 template <typename Item, typename Read>

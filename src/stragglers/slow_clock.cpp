@@ -29,11 +29,15 @@ double median(std::vector<double> values) {
 Cause cause_of(const Gpu& gpu, const std::vector<const Gpu*>& siblings) {
   PaceGatherer gatherer;
   gatherer.add({.gpus = {gpu}});
-  const Cause flagged = flagged_cause({.restraints = gatherer.take().gpus.front()});
+  const Sample sample{.most_power = gpu.value(power_watts), .restraints = gatherer.take().gpus.front()};
+  const Cause flagged = flagged_cause(sample);
   const auto allowed_more = [&](const Gpu* sibling) {
+    if (!gpu.value(power_limit_watts)) return below(gpu.value(power_watts), 0.88, sibling->value(power_watts));
     return below(gpu.value(power_limit_watts), 0.97, sibling->value(power_limit_watts));
   };
-  return flagged == Cause::power_cap && std::ranges::all_of(siblings, allowed_more) ? Cause::power_limit : flagged;
+  if (flagged != Cause::power_cap) return flagged;
+  if (std::ranges::all_of(siblings, allowed_more)) return Cause::power_limit;
+  return sample.clear_of_cap() ? Cause::unexplained_clock : flagged;
 }
 
 // Another job's work may be lighter, and so run faster under the same cap.
@@ -41,8 +45,10 @@ bool only_works_harder(const Gpu& gpu, const Gpu& sibling) {
   const auto same_job = [](const Workload& a, const Workload& b) {
     return a.name_space == b.name_space && job_name(a) == job_name(b);
   };
-  return !gpu.workloads.empty() && !sibling.workloads.empty() &&
-         !same_job(gpu.workloads.front(), sibling.workloads.front()) && cause_of(gpu, {&sibling}) == Cause::power_cap;
+  const bool apart = gpu.workloads.empty() || sibling.workloads.empty()
+                         ? below(sibling.value(power_watts), 0.45, gpu.value(power_watts))
+                         : !same_job(gpu.workloads.front(), sibling.workloads.front());
+  return apart && cause_of(gpu, {&sibling}) == Cause::power_cap;
 }
 
 Slowness slowness_of(const Gpu& gpu, const std::vector<const Gpu*>& siblings, double clock, double usual) {

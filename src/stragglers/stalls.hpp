@@ -12,8 +12,13 @@ void find_late_ranks(Peers active, const Round& round);
 // A rank that is idle while all others spin. `current` are all of the job's GPUs that have a recent sample.
 void find_stalled_ranks(Peers current, const Round& round);
 
+struct Hang {
+  Case standstill;           // Its `peers` are those that spin.
+  double longest_pause = 0;  // After which the job went back to work.
+};
+
 // `stepping` says that the job's timings still come.
-void find_hang(Peers current, bool stepping, Case& hang, const Round& round);
+void find_hang(Peers current, bool stepping, Hang& hang, const Round& round);
 
 // It did nothing at all in its last period.
 inline bool stands_still(const Sample& sample) { return sample.most_utilization && *sample.most_utilization <= 1; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "stragglers/peer.hpp"
 
@@ -67,6 +68,18 @@ Rank* Steps::add(const std::string& node, std::optional<double> time, const Rank
   return &rank;
 }
 
+// The excess that the slowest of a stage's sound GPUs may have had from the start.
+float Steps::silicon_bound(const Stage& stage, double shift) const {
+  std::vector<float> lags;
+  for (const Timing& timing : stage.timings) {
+    if (const Maybe lag = ranks_[timing.rank].first_excess) lags.push_back(*lag);
+  }
+  const auto steps = static_cast<float>(std::clamp(stage.steps, 1U, lasting_steps / 2));
+  const float reach = reach_of_silicon(std::move(lags), shift, stage.noise.value_or(0) / std::sqrt(steps));
+  // Real fleets have a longer tail than their spread foretells.
+  return reach > 0 ? std::max(reach, 1.2F * static_cast<float>(shift)) : 0;
+}
+
 // Gives the share of the step that went to waiting for whichever rank happened to take longest.
 float Steps::judge_stage(Stage& stage, const Step& step, const health::Settings& settings) {
   const double shift = std::log1p(settings.straggler_compute_percent / 100);
@@ -75,6 +88,7 @@ float Steps::judge_stage(Stage& stage, const Step& step, const health::Settings&
   double changes = 0;
   unsigned changed = 0;
   float longest = stage.low;
+  Maybe bound;
   for (const Timing& timing : stage.timings) {
     Rank& rank = ranks_[timing.rank];
     // The median of the others.
@@ -103,7 +117,12 @@ float Steps::judge_stage(Stage& stage, const Step& step, const health::Settings&
     suspicion.cause = Cause::long_compute;
     suspicion.peers = static_cast<unsigned>(stage.timings.size() - 1);
     suspicion.seconds += seconds;
-    suspicion.cost((timing.compute - std::max(usual, step.longest_stage)) / length, seconds);
+    const Maybe share = suspicion.share;
+    // What it costs while a heavier stage takes longer still is not known.
+    if (step.longest_stage <= std::max(timing.compute, stage.high))
+      suspicion.cost((timing.compute - std::max(usual, step.longest_stage)) / length, seconds);
+    // The steps that clear it must not make it look milder than it was.
+    if (support <= most_against) suspicion.share = share;
     if (support > 0) {
       suspicion.until = step.at;
       suspicion.forget_pairs();
@@ -114,7 +133,10 @@ float Steps::judge_stage(Stage& stage, const Step& step, const health::Settings&
         step.by_steps ? suspicion.hits >= step.needed : step.at - suspicion.since >= 0.7 * settings.straggler_seconds;
     // Among many ranks and steps, one that is a little slow will have a run of bad luck.
     const double luck = 2 * stage.noise.value_or(0) / std::sqrt(memory + 1);
-    suspicion.open |= support > 0 && lasted && suspicion.score >= proof - 1e-6 && *rank.excess >= shift + luck;
+    if (!suspicion.open && support > 0 && lasted && suspicion.score >= proof - 1e-6 && *rank.excess >= shift + luck) {
+      if (!bound) bound = silicon_bound(stage, shift);
+      suspicion.open = rank.excess >= bound || *rank.excess - *rank.first_excess >= 0.8 * shift;
+    }
     // One that is slower by less than the threshold starts anew, so that its past does not hide a change.
     if (suspicion.score <= 0 || (!suspicion.open && suspicion.score >= 1.5 * proof && *rank.excess < shift))
       rank.slow.end();
@@ -123,6 +145,58 @@ float Steps::judge_stage(Stage& stage, const Step& step, const health::Settings&
   if (changed > 0) follow(stage.noise, changes / changed / 1.13, 1, std::min(stage.steps - 1, 15U));
   ++stage.steps;
   return stage.noise > 0.05F ? 1 - stage.low / longest : 0;
+}
+
+// A synchronous step is equally long for all, so what a rank's timings leave out of it was spent on its host.
+void Steps::find_late_ranks(Stage& stage, const Step& step, const health::Settings& settings) {
+  const std::span timings(stage.timings);
+  const auto length_of = [](const Timing& each) { return each.wait ? Maybe(each.compute + *each.wait) : std::nullopt; };
+  const Maybe length = quantile_of(timings, 0.5, length_of);
+  const Maybe wait = quantile_of(timings, 0.5, [](const Timing& each) { return each.wait; });
+  if (!length || !wait) return;
+  double changes = 0;
+  for (const Timing& timing : timings) {
+    const float untimed = 1 - length_of(timing).value_or(*length) / *length;
+    changes += std::min(std::abs(untimed - std::exchange(ranks_[timing.rank].untimed, untimed).value_or(0)), 0.5F);
+  }
+  follow(stage.untimed_noise, changes / static_cast<double>(timings.size()), 1, std::min(stage.steps - 1, 15U));
+  // Where all spend long on their hosts, as with CPU offload, that time varies from step to step.
+  const double least = *length * std::max<double>(settings.straggler_compute_percent / 100, 4 * *stage.untimed_noise);
+  const auto is_late = [&](const Timing& each) {
+    return each.wait && *wait - *each.wait >= least && *length - *length_of(each) >= least;
+  };
+  // In a pipeline, the ranks that feed a slow one wait as little as it does.
+  const bool explained = std::ranges::any_of(timings, [&](const Timing& each) {
+    return each.compute > stage.high + least && ranks_[each.rank].slow.standing(false) != nullptr;
+  });
+  // Many that always wait less are a stage with smaller collectives.
+  const bool few = 4 * std::ranges::count_if(timings, is_late) <= std::ssize(timings);
+  const Patience patience{lasting_steps / 2.0, lasting_steps / 2.0, 2};
+  for (const Timing& timing : timings) {
+    Rank& rank = ranks_[timing.rank];
+    rank.punctual_steps += is_late(timing) ? 0 : 1;
+    if (!is_late(timing) || explained || (!few && rank.punctual_steps < Steps::fewest_steps)) {
+      rank.late.miss(1, patience);
+      continue;
+    }
+    const double seconds = step.seconds.value_or(*length);
+    Suspicion& suspicion = rank.late.begin(step.at - step.seconds.value_or(0));
+    suspicion.score += 1;
+    suspicion.clean = 0;
+    suspicion.until = step.at;
+    suspicion.seconds += seconds;
+    suspicion.by_steps = step.by_steps;
+    suspicion.cause = Cause::host;
+    suspicion.peers = static_cast<unsigned>(timings.size() - 1);
+    ++suspicion.hits;
+    suspicion.cost(1 - *length_of(timing) / *length, seconds);
+    suspicion.forget_pairs();
+    suspicion.contrast("timed_seconds", length_of(timing), length);
+    suspicion.contrast("wait_seconds", timing.wait, wait);
+    suspicion.open |= step.by_steps
+                          ? suspicion.score >= lasting_steps
+                          : suspicion.score >= fewest_steps && step.at - suspicion.since >= settings.straggler_seconds;
+  }
 }
 
 void Steps::judge_balance(const Step& step, float uneven_share, const health::Settings& settings) {
@@ -178,6 +252,11 @@ void Steps::judge_step(uint64_t number, const Pending& pending, unsigned needed,
   for (auto& [key, stage] : stages_) {
     if (stage.timings.size() > 1) uneven_share = std::max(uneven_share, judge_stage(stage, step, settings));
   }
+  // Between stages, a rank also idles for the others.
+  for (auto& [key, stage] : stages_) {
+    const bool one_stage = stages_.begin()->first.first == stages_.rbegin()->first.first;
+    if (one_stage && stage.timings.size() > 1) find_late_ranks(stage, step, settings);
+  }
   judge_balance(step, uneven_share, settings);
 }
 
@@ -185,7 +264,9 @@ void Steps::judge(double time, const health::Settings& settings) {
   size_t sending = 0;
   for (Rank& rank : ranks_) {
     sending += time - rank.heard < 600 ? 1 : 0;
-    if (heard_) rank.slow.expire(time);
+    if (!heard_) continue;
+    rank.slow.expire(time);
+    rank.late.expire(time);
   }
   for (auto at = pending_.begin(); at != pending_.end();) {
     const Pending& pending = at->second;

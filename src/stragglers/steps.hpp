@@ -28,7 +28,10 @@ struct Rank {
   Maybe peers_compute;
   bool slow_at_first = false;
   bool uneven = false;  // The work of its stage's ranks changes with their data.
+  Maybe untimed;        // The share of its last step that its timings left out, and its peers' did not.
+  unsigned punctual_steps = 0;
   Case slow;
+  Case late;  // Part of its step is neither computing nor waiting, and its peers wait for that long.
 
   // Most of its excess came after its first steps.
   bool has_slowed() const { return excess && first_excess < *excess / 3; }
@@ -73,6 +76,7 @@ class Steps {
   };
   struct Stage {
     Maybe noise;  // Of the logarithms, from step to step.
+    Maybe untimed_noise;
     Maybe compute;
     unsigned steps = 0;
     std::vector<Timing> timings;  // Of the step that is being judged.
@@ -83,6 +87,8 @@ class Steps {
 
   void judge_step(uint64_t number, const Pending& pending, unsigned needed, const health::Settings& settings);
   float judge_stage(Stage& stage, const Step& step, const health::Settings& settings);
+  float silicon_bound(const Stage& stage, double shift) const;
+  void find_late_ranks(Stage& stage, const Step& step, const health::Settings& settings);
   void judge_balance(const Step& step, float uneven_share, const health::Settings& settings);
 
   std::vector<Rank> ranks_;

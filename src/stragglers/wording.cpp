@@ -102,9 +102,14 @@ class Writer {
                        charge_.rank->stage ? "its stage" : "the other ranks");
   }
 
-  std::string gpu_summary() const {
+  std::string straggler_summary() const {
     const Pair& sign = suspicion_.pairs().front();
     if (charge_.cause == Cause::long_compute) return compute_summary();
+    if (sign.what == "timed_seconds") {
+      return fmt::format(
+          "waits for its host: {:g} s of a step of {:g} s go by outside its timings, while its peers wait for it",
+          rounded(sign.peers - sign.value), rounded(sign.peers));
+    }
     if (sign.what == "lowest_utilization_percent")
       return fmt::format("keeps waiting for its host: it falls to {:.0f}% busy, while its peers spin for it",
                          sign.value);
@@ -151,7 +156,8 @@ class Writer {
       add_notes_on_gpu();
     }
     finding_.code = finding_.gpu ? std::string(gpu_code()) : fmt::format("rank-{}", *slowness.rank);
-    finding_.summary = finding_.gpu ? gpu_summary() : fmt::format("Rank {} {}", *slowness.rank, compute_summary());
+    finding_.summary =
+        finding_.gpu ? straggler_summary() : fmt::format("Rank {} {}", *slowness.rank, straggler_summary());
   }
 
   void add_notes_on_gpu() {
@@ -163,6 +169,8 @@ class Writer {
       notes.emplace_back(
           "The clock event reasons were not read. They are clocks_event_reasons.active in nvidia-smi, and "
           "DCGM_FI_DEV_CLOCKS_EVENT_REASONS in dcgm-exporter.");
+    if (charge_.cause == Cause::unexplained_clock && sample.at_cap() && sample.clear_of_cap())
+      notes.emplace_back("It has the flag of the power cap, but draws too little for the cap to hold it.");
     const Record& past = member_->past;
     if (charge_.cause > Cause::power_cap || past.compared_seconds < 60) return;
     const double lag = 100 * past.lag_seconds / past.compared_seconds;
@@ -175,6 +183,8 @@ class Writer {
     finding_.rule = hung_job_rule.name;
     if (suspicion_.peers == 0) {
       finding_.summary = job_heading() + " has stopped using its GPUs, and still holds their memory";
+      if (charge_.severity == Severity::warning)
+        finding_.notes.emplace_back("Its ranks had worked without a rest, so they may hang on their hosts.");
       return;
     }
     finding_.action = Action::restart_app;

@@ -128,6 +128,13 @@ TEST(Straggler, NeedsABusyGpuAndBusySiblings) {
             "GPU 1 straggler/slow-clock warning inspect");
 }
 
+TEST(Straggler, AGpuAtItsCapIsNotComparedWithSiblingsThatDoFarLess) {
+  const std::string columns = "utilization.gpu, clocks.sm, power.draw, clocks_event_reasons.active";
+  const std::string capped = "100, 1420, 698, 0x4";
+  EXPECT_EQ(judge(columns, {"90, 1980, 300, 0x0", capped}), "");
+  EXPECT_EQ(judge(columns, {"100, 1980, 600, 0x0", capped}), "GPU 1 straggler/slow-clock warning inspect");
+}
+
 TEST(Nvlink, IsComparedWithSiblings) {
   const std::string links = fixture("nvlink.txt");
   EXPECT_EQ(check(links).findings(), "GPU 3 nvlink/down warning inspect");

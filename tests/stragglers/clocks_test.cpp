@@ -54,6 +54,81 @@ TEST(JobClocks, AGpuAtItsCapIsNotBlamedWhileAllWaitForASlowerOne) {
   EXPECT_EQ(job.found(), "n0 GPU 5 straggler thermal-software warning");
 }
 
+TEST(JobClocks, ACapThatItIsFarBelowIsNotTheCause) {
+  JobRig job;
+  job.set(5, {{sm_clock_mhz, 1500}, {power_watts, 540}, {clock_event_reasons, 0x4}});
+  job.run(60);
+  EXPECT_EQ(job.found(), "n0 GPU 5 straggler clock-deficit warning");
+}
+
+TEST(JobClocks, AChipThatWasAlwaysALittleSlowAtTheCapIsSound) {
+  struct Scene {
+    int level_seconds;
+    double deficit;
+    double spread;  // Of the others, either way.
+    bool named;
+  };
+  for (const Scene scene : {Scene{0, 0.115, 0, false}, Scene{100, 0.115, 0, true}, Scene{0, 0.15, 0, true},
+                            Scene{0, 0.15, 0.07, false}, Scene{100, 0.15, 0.07, true}}) {
+    JobRig job(8);
+    job.set_all(capped);
+    for (unsigned rank = 1; rank < job.size(); ++rank)
+      job.set(rank, {{sm_clock_mhz, 1750 * (1 + scene.spread * (rank / 32.0 - 1))}});
+    job.run(scene.level_seconds);
+    job.set(0, {{sm_clock_mhz, 1750 * (1 - scene.deficit)}});
+    job.run(300);
+    EXPECT_EQ(job.found().contains("straggler power-cap"), scene.named) << scene.deficit << " " << scene.spread;
+  }
+}
+
+TEST(JobClocks, AGpuIsNotBlamedWhenItsPeersSpeedUp) {
+  JobRig job;
+  job.set_all(capped);
+  job.run(100);
+  job.set_all({{sm_clock_mhz, 1980}, {power_watts, 650}, {clock_event_reasons, 0}});
+  job.set(1, capped);
+  job.run(300);
+  EXPECT_EQ(job.changes, 0);
+}
+
+TEST(JobClocks, AClockThatSawsCountsByItsMean) {
+  for (const bool flagged : {true, false}) {
+    JobRig job;
+    if (!flagged) job.set_all({{clock_event_reasons, std::nullopt}});
+    job.run(60, [&](int second) {
+      job.set(3, {{sm_clock_mhz, second % 10 < 4 ? 900 : 1980}});
+      if (flagged) job.set(3, {{clock_event_reasons, second % 10 < 4 ? 0x20 : 0}});
+    });
+    EXPECT_EQ(name(job.finding().slowness->cause), flagged ? "thermal-software" : "clock-deficit");
+    EXPECT_EQ(headline(job.finding()), "GPU 3 is busy at 1548 MHz, 22% below its peers' 1980 MHz");
+  }
+}
+
+TEST(JobClocks, WithNoLimitReadThePowerTellsTheCause) {
+  const std::vector<std::pair<JobRig::Values, std::string>> scenes{
+      {{{power_watts, 450}, {clock_event_reasons, 0x4}}, "n0 GPU 3 straggler power-limit warning"},
+      {{{power_watts, 690}}, "n0 GPU 3 straggler clock-deficit warning"},
+      {{{power_watts, 250}, {utilization_percent, 60}}, ""}};
+  for (const auto& [values, found] : scenes) {
+    JobRig node(1, 8, "");
+    node.set_all({{power_limit_watts, std::nullopt}, {clock_event_reasons, std::nullopt}});
+    node.set(3, {{sm_clock_mhz, 1600}});
+    node.set(3, values);
+    node.run(60);
+    EXPECT_EQ(node.found(), found);
+  }
+}
+
+TEST(JobClocks, SevenOfEightAreSlowUnlessTheEighthOnlyHasLessToDo) {
+  for (const double watts : {600, 300}) {
+    JobRig job;
+    job.set_all({{sm_clock_mhz, 1300}, {power_watts, 420}});
+    job.set(7, {{sm_clock_mhz, 1980}, {power_watts, watts}});
+    job.run(60);
+    EXPECT_EQ(job.watch.findings().size(), watts == 600 ? 7 : 0);
+  }
+}
+
 TEST(JobClocks, AStageThatStraddlesTheThresholdIsStillAStage) {
   JobRig job;
   job.set(6, capped);

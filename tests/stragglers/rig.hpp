@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <string>
@@ -49,6 +50,7 @@ class JobRig {
   health::Settings settings;
   double time = 0;
   unsigned changes = 0;
+  bool means = true;  // An older agent sends none.
 
   Gpu& gpu(unsigned rank) { return nodes.at(rank / gpus_).gpus.at(rank % gpus_); }
   unsigned size() const { return static_cast<unsigned>(nodes.size()) * gpus_; }
@@ -71,6 +73,7 @@ class JobRig {
 
   // Each rank then sends a step a second. It gives the seconds that the step took to compute.
   std::function<double(unsigned rank, uint64_t step)> compute;
+  std::function<double(unsigned rank, uint64_t step)> wait;
 
   void run(int seconds, const std::function<void(int)>& each = {}) {
     for (int second = 0; second < seconds; ++second) {
@@ -102,14 +105,19 @@ class JobRig {
     for (unsigned i = 0; i < gpus_; ++i) {
       node.gpus[i].sampled = time;
       const unsigned rank = place * gpus_ + i;
-      if (compute) node.timings.push_back({.rank = rank, .steps = {{step, compute(rank, step)}}});
+      const auto waited = wait ? std::optional(wait(rank, step)) : std::nullopt;
+      if (compute) node.timings.push_back({.rank = rank, .steps = {{step, compute(rank, step), waited}}});
     }
     auto& [summariser, gatherer] = gatherers_[place];
     summariser.add(node);
     gatherer.add(node);
     if (step % 10 != 0) return;
     const std::vector<GpuSummary> summaries = summariser.take();
-    const Pace pace = gatherer.take();
+    Pace pace = gatherer.take();
+    for (Restraints& each : pace.gpus) {
+      if (!means)
+        std::ranges::fill(std::span(each.values).subspan(size_t(Restraint::mean_utilization_percent)), std::nullopt);
+    }
     for (unsigned i = 0; i < summaries.size(); ++i) watch.add(place * gpus_ + i, time, 10, summaries[i], pace.gpus[i]);
     watch.add_ports(node.name, time, 10, pace.ports);
     for (const RankSteps& timings : pace.timings) watch.add_timings(node.name, time, timings);

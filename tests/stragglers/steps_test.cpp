@@ -33,6 +33,22 @@ TEST(JobSteps, ASlowRankIsNamedWithinItsStageFromAFewSteps) {
   EXPECT_EQ(finding.slowness->gpu_hours_lost, 16);
 }
 
+TEST(JobSteps, TheCostIsThatOfWhileItLastedAndNoneBehindAHeavierStage) {
+  const auto passing = [](unsigned rank, uint64_t step) { return rank == 3 && step > 300 && step < 600 ? 1.4 : 1; };
+  EXPECT_EQ(saved(8, 0, 1000, passing).finding().slowness->slowdown_percent, 29);
+  const auto hidden = [](unsigned rank, uint64_t) { return rank >= 12 ? 1.6 : rank == 5 ? 1.3 : 1; };
+  const Finding finding = saved(16, 4, 60, hidden).finding();
+  EXPECT_EQ(finding.slowness->rank, 5);
+  EXPECT_EQ(finding.slowness->slowdown_percent, std::nullopt);
+}
+
+TEST(JobSteps, ARankThatWasAlwaysSlowMustStandOutFromTheSpreadOfTheOthers) {
+  for (const double spread : {0.0, 0.08}) {
+    const auto compute = [=](unsigned rank, uint64_t) { return rank == 0 ? 1.16 : 1 + spread * (rank / 32.0 - 1); };
+    EXPECT_EQ(saved(64, 0, 60, compute).found(), spread == 0 ? " straggler long-compute warning" : "");
+  }
+}
+
 TEST(JobSteps, AHeavyLastStageIsTheJobsOwn) {
   const auto heavy = [](unsigned rank, uint64_t) { return rank >= 6 ? 1.6 : 1; };
   EXPECT_EQ(saved(8, 4, 30, heavy).finding().summary,

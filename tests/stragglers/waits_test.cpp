@@ -155,9 +155,88 @@ TEST(JobStalls, ARankThatPausesInEachLongStepIsFoundUnlessAllDo) {
   JobRig on_the_host;
   on_the_host.run(300, [&](int second) {
     on_the_host.set_all({{utilization_percent, second % 5 == 0 ? 0 : 100}});
-    if (second % 5 != 0) on_the_host.set(3, {{utilization_percent, 80}});
+    if (second % 5 != 0) on_the_host.set(3, {{utilization_percent, 80}, {power_watts, 500}});
   });
   EXPECT_EQ(on_the_host.changes, 0);
+}
+
+TEST(JobStalls, MeansGiveTheCostOfPausesAndWithoutThemTheRankIsStillFound) {
+  for (const bool means : {true, false}) {
+    JobRig job;
+    job.means = means;
+    job.run(200, [&](int second) { job.set(3, {{utilization_percent, second % 5 == 0 ? 0 : 100}}); });
+    EXPECT_EQ(job.found(), "n0 GPU 3 straggler host warning");
+    EXPECT_EQ(job.finding().slowness->slowdown_percent, means ? std::optional(20.0) : std::nullopt);
+  }
+}
+
+TEST(JobStalls, OneOfTwoIsLateOnlyInAJobThatHasShownThatItSpins) {
+  for (const double before : {100, 95}) {
+    JobRig job(1, 2);
+    job.set_all({{utilization_percent, before}});
+    job.run(100);
+    job.set_all({{utilization_percent, 100}, {power_watts, 480}});
+    job.set(1, {{utilization_percent, 75}});
+    job.run(60);
+    EXPECT_EQ(job.found(), before == 100 ? "n0 GPU 1 straggler host warning" : "");
+  }
+}
+
+TEST(JobStalls, BelowFullUtilizationALateRankDrawsAsMuchAndOneWithLessToDoDoesNot) {
+  for (const double watts : {590, 480}) {
+    JobRig job;
+    job.set_all({{utilization_percent, 85}});
+    job.set(5, {{utilization_percent, 65}, {power_watts, watts}});
+    job.run(300);
+    EXPECT_EQ(job.found(), watts == 590 ? "n0 GPU 5 straggler host warning" : "");
+  }
+}
+
+TEST(JobStalls, WithNoJobNamedARankIsLateIfItsPeersDrawLessForIt) {
+  for (const double watts : {350, 600}) {
+    JobRig node(1, 8, "");
+    node.run(100);
+    node.set_all({{power_watts, watts}});
+    node.set(3, {{utilization_percent, 40}, {power_watts, 320}});
+    node.run(100);
+    EXPECT_EQ(node.found(), watts == 350 ? "n0 GPU 3 straggler host warning" : "");
+  }
+}
+
+TEST(JobStalls, ARankThatWorksAloneIsNotLate) {
+  JobRig job;
+  job.run(200);
+  job.set_all({{power_watts, 150}});
+  job.set(0, {{utilization_percent, 85}, {power_watts, 400}});
+  job.run(600);
+  EXPECT_EQ(job.changes, 0);
+}
+
+TEST(JobStalls, TimeThatARanksTimingsLeaveOutIsItsHosts) {
+  JobRig job;
+  job.compute = [](unsigned, uint64_t) { return 0.7; };
+  job.wait = [](unsigned rank, uint64_t) { return rank == 2 ? 0.05 : 0.3; };
+  job.run(60);
+  EXPECT_EQ(job.found(), "n0 GPU 2 straggler host warning");
+  EXPECT_EQ(job.finding().slowness->slowdown_percent, 25);
+  job.wait = [](unsigned, uint64_t) { return 0.05; };
+  job.run(30);
+  EXPECT_EQ(job.found(), "");
+}
+
+TEST(JobStalls, WaitsThatVaryOrAreAlwaysShortForHalfAreNoLateHost) {
+  const std::vector<std::function<double(unsigned, uint64_t)>> waits{
+      [](unsigned rank, uint64_t step) {
+        return (rank == 2 ? 0.4 : 0.6) + 0.3 * std::sin(2.0 * static_cast<double>(step + rank));
+      },
+      [](unsigned rank, uint64_t) { return rank < 4 ? 0.05 : 0.3; }};
+  for (const auto& wait : waits) {
+    JobRig job;
+    job.compute = [](unsigned, uint64_t) { return 0.7; };
+    job.wait = wait;
+    job.run(900);
+    EXPECT_EQ(job.changes, 0);
+  }
 }
 
 TEST(JobStalls, ARankThatStillMakesALittleProgressIsFound) {
@@ -222,6 +301,45 @@ TEST(JobHangs, LightWorkAndAJobThatStillStepsAreNotHung) {
   stepping.set_all({{power_watts, 150}});
   stepping.run(900);
   EXPECT_EQ(stepping.changes, 0);
+}
+
+TEST(JobHangs, ALargeJobThatWaitsForALateRankIsNotHung) {
+  JobRig job(8);
+  job.run(100);
+  stall(job, 3, 15);
+  job.run(400);
+  EXPECT_EQ(job.found(), "n0 GPU 3 straggler host warning");
+}
+
+TEST(JobHangs, SpinningShowsUnderALoweredLimit) {
+  JobRig job;
+  job.set_all({{power_limit_watts, 400}, {power_watts, 398}});
+  job.run(100);
+  job.set_all({{power_watts, 150}});
+  job.run(300);
+  EXPECT_EQ(job.found(), "n0 hung-job hung warning");
+}
+
+TEST(JobHangs, IdleRanksAreHungUnlessTheyHaveRestedBefore) {
+  for (const int rest : {0, 60}) {
+    for (const bool timed : {false, true}) {
+      JobRig job;
+      for (unsigned rank = 0; rank < job.size() && !timed; ++rank) {
+        auto member = job.member(rank);
+        member.world_size = job.size();
+        job.watch.add_member(member);
+      }
+      for (const int idle : {rest, 320}) {
+        work(job);
+        if (timed) job.compute = [](unsigned, uint64_t) { return 1; };
+        job.run(100);
+        job.compute = nullptr;
+        job.set_all({{utilization_percent, 0}, {power_watts, 120}});
+        job.run(idle);
+      }
+      EXPECT_EQ(job.found(), rest == 0 ? "n0 hung-job hung warning" : "n0 hung-job hung info");
+    }
+  }
 }
 
 TEST(JobHangs, AJobThatOnlyIdlesIsAnInfo) {

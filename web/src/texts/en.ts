@@ -177,6 +177,7 @@ export const en = {
   "field.power_brake_percent": "Time under the power brake",
   "field.hw_slowdown_percent": "Time in hardware slowdown",
   "field.compute_seconds": "Compute in a step",
+  "field.timed_seconds": "Compute and wait in a step",
   "field.wait_seconds": "Wait in a step",
   "field.pcie_width": "PCIe lanes",
   "field.pcie_generation": "PCIe generation",
