@@ -305,7 +305,7 @@ bool is_only_silicon(const Lag& lag, double bound, double threshold) {
   if (lag.cause != Cause::power_cap || peer.clock.standing(false) != nullptr || !peer.capped_deficit) return false;
   // When the job waits for something else, its peers' clocks rise and its own does not fall.
   const bool no_slower = is_its_wont(lag, threshold) || peer.sample.clock >= (1 - threshold / 2) * *peer.capped_clock;
-  return no_slower && *peer.capped_deficit < bound;
+  return no_slower && peer.sample.at_cap() && *peer.capped_deficit < bound;
 }
 
 }  // namespace

@@ -81,6 +81,14 @@ TEST(JobClocks, AChipThatWasAlwaysALittleSlowAtTheCapIsSound) {
   }
 }
 
+TEST(JobClocks, SiliconExcusesNoneThatShowsNoCap) {
+  JobRig job;
+  job.set_all({{power_limit_watts, std::nullopt}, {clock_event_reasons, std::nullopt}});
+  job.set(2, {{sm_clock_mhz, 1750}, {power_watts, 650}});
+  job.run(120);
+  EXPECT_EQ(job.found(), "n0 GPU 2 straggler clock-deficit warning");
+}
+
 TEST(JobClocks, AGpuIsNotBlamedWhenItsPeersSpeedUp) {
   JobRig job;
   job.set_all(capped);
