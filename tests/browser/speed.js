@@ -80,6 +80,17 @@ export function speed() {
     assert.match((await readTable(table))[0].Highest, /^8\d °C$/);
   });
 
+  onShowcase("the heat map of a job that waits for a host opens on the load", async (tab) => {
+    const { id, finding } = await slowJob(tab.hub);
+    const findings = [{ ...finding, slowness: { ...finding.slowness, cause: "host" } }];
+    await tab.page.route(/\/v1\/findings\?.*job=/, (route) => route.fulfill({ json: { findings, next: null } }));
+    await tab.open(`/jobs/${id}`);
+    const card = tab.card("Heat map");
+    await eventually(async () => assert.match((await readTable(find(card, "table")))[0].Median, /^(9\d|100)%$/));
+    await press(card, "Deficit");
+    await tab.at(`/jobs/${id}?heat=deficit`);
+  });
+
   onShowcase("the heat map is read by keyboard and by pointer, has gaps, and shows part of a huge job", async (tab) => {
     const { page, hub } = tab;
     const [{ id }] = await hub.list("/workloads", { node: "train-01" });

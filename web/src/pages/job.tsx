@@ -143,7 +143,7 @@ export function JobPage({ id }: { id: string }) {
         <Stat label={t("job.idleHours")} value={<IdleHours idle={job.idle_gpu_hours} all={job.gpu_hours} />} />
       </div>
       <SpeedCard job={job} />
-      <HeatCard job={job} />
+      <HeatCard job={job} lateHost={hurting.find((each) => each.slowness)?.slowness?.cause === "host"} />
       {hurting.length > 0 && (
         <Card
           flush

@@ -77,8 +77,9 @@ function Drawn({ heat }: { heat: Heat }) {
   );
 }
 
-export function HeatCard({ job }: { job: Workload }) {
-  const [reading, setReading] = useChoice("heat", READINGS);
+/** A rank that is late on the host side has a level clock, and stands out by its load. */
+export function HeatCard({ job, lateHost }: { job: Workload; lateHost: boolean }) {
+  const [reading, setReading] = useChoice("heat", lateHost ? ["load", ...READINGS] : READINGS);
   const [span, setSpan] = useChoice("span", SPANS);
   const path = withQuery(`/workloads/${job.id}/heat`, {
     field: reading === "deficit" ? null : COLOURED_FIELDS[reading],
