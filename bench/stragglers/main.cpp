@@ -15,7 +15,7 @@ namespace {
 using namespace gpuvigil::bench;
 
 // The figures in docs/stragglers.md are of this one. Tune on seeds below 100, so that it stays a fair test.
-constexpr uint64_t reported_seed = 2002;
+constexpr uint64_t reported_seed = 3003;
 
 struct Part {
   std::string_view name;

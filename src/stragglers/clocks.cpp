@@ -308,6 +308,13 @@ bool is_only_silicon(const Lag& lag, double bound, double threshold) {
   return no_slower && peer.sample.at_cap() && *peer.capped_deficit < bound;
 }
 
+// Where the cap holds more than two nodes' worth down, as in a heavy stage, the slowest of them just pass the
+// threshold.
+bool is_tail_of_many(const Lag& lag, size_t capped, double threshold) {
+  return lag.cause == Cause::power_cap && capped > 16 && lag.deficit < clear_deficit * threshold &&
+         lag.peer->clock.standing(false) == nullptr;
+}
+
 }  // namespace
 
 Cause flagged_cause(const Sample& sample) {
@@ -346,7 +353,7 @@ void compare_clocks(Peers active, const Round& round) {
   const double bound = lags.empty() ? 0 : silicon_bound(active, threshold);
   for (Lag& lag : lags) {
     if (!lag.peer->fresh) continue;
-    if (is_only_silicon(lag, bound, threshold)) {
+    if (is_only_silicon(lag, bound, threshold) || is_tail_of_many(lag, capped, threshold)) {
       lag.peer->clock.miss(lag.peer->sample.seconds, round.patience());
       continue;
     }

@@ -59,6 +59,7 @@ struct Busy {
   Maybe power;
   Maybe most_power;
   Maybe work;
+  Maybe clock;
   bool steady = false;  // Most read about 100% throughout, as those that spin do.
   double threshold = 0;
 };
@@ -71,13 +72,16 @@ Busy busy_among(Peers active, const Round& round) {
           .power = middle(&Sample::mean_power),
           .most_power = usual(active, &Sample::most_power),
           .work = middle(&Sample::work),
+          .clock = usual(active, &Sample::clock),
           .steady = usual(active, &Sample::utilization) >= 97 && usual(active, &Sample::least_utilization) >= 90,
           .threshold = round.settings.straggler_deficit_percent / 100};
 }
 
 void note_idling(Peer& peer, const Busy& busy) {
   const Sample& sample = peer.sample;
-  const Maybe share = ratio(sample.mean_utilization(), busy.utilization);
+  Maybe share = ratio(sample.mean_utilization(), busy.utilization);
+  // Where ranks wait on the host, a faster chip is done sooner, and idles that much more.
+  if (share && !busy.steady) *share *= std::max(1.0F, ratio(sample.clock, busy.clock).value_or(1));
   const Maybe load = busy.work ? ratio(sample.work(), busy.work) : ratio(sample.mean_power(), busy.power);
   if (!share || !load) return;
   // A period in which a checkpoint begins or ends must not linger.

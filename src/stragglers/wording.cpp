@@ -114,8 +114,8 @@ class Writer {
       return fmt::format("keeps waiting for its host: it falls to {:.0f}% busy, while its peers spin for it",
                          sign.value);
     if (charge_.cause == Cause::host) {
-      return fmt::format("waits for its host: it is {:.0f}% busy, while its peers spin at {:.0f}% for it", sign.value,
-                         sign.peers);
+      return fmt::format("waits for its host: it is {:.0f}% busy, while its peers {} {:.0f}%", sign.value,
+                         sign.peers >= 95 ? "spin at" : "are at", sign.peers);
     }
     if (charge_.cause > Cause::power_cap) return link_summary(sign);
     return fmt::format("{} at {:.0f} MHz, {:.0f}% below {} {:.0f} MHz{}",

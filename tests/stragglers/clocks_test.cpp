@@ -281,6 +281,17 @@ TEST(JobClocks, HeavierWorkUnderTheSameCapBlamesNoGpu) {
   }
 }
 
+TEST(JobClocks, TheSlowestOfManyAtTheCapMustBeClearlySlow) {
+  for (const auto& [clock, found] : {std::pair(1550, ""), std::pair(1450, "n0 GPU 3 straggler power-cap warning")}) {
+    JobRig job(8);
+    job.set_all(capped);
+    job.run(100);
+    for (unsigned rank = 0; rank < 24; ++rank) job.set(rank, {{sm_clock_mhz, rank == 3 ? clock : 1620}});
+    job.run(300);
+    EXPECT_EQ(job.found(), found);
+  }
+}
+
 TEST(JobClocks, WarmUpOtherModelsAndARankAtWorkAloneAreNoFault) {
   JobRig job;
   for (unsigned rank = 6; rank < 8; ++rank) {

@@ -258,6 +258,16 @@ TEST(JobStalls, ACheckpointIsForgivenByAsMuchWork) {
   EXPECT_EQ(job.changes, 0);
 }
 
+TEST(JobStalls, AFasterChipThatIdlesMoreIsNotLate) {
+  for (const auto& [clock, found] : {std::pair(1980, ""), std::pair(1680, "n0 GPU 4 straggler host warning")}) {
+    JobRig job;
+    job.set_all({{utilization_percent, 85}, {sm_clock_mhz, 1680}});
+    job.set(4, {{utilization_percent, 71}, {sm_clock_mhz, clock}});
+    job.run(300);
+    EXPECT_EQ(job.found(), found);
+  }
+}
+
 TEST(JobStalls, AnotherJobOffloadAndAnUnusedGpuAreNone) {
   const std::vector<std::pair<JobRig::Values, JobRig::Values>> scenes{
       {{{power_watts, 689}}, {{utilization_percent, 6}, {power_watts, 130}}},
