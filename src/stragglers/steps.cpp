@@ -33,6 +33,14 @@ void note_imbalance(Suspicion& imbalance, bool shows, float share, double at, do
   imbalance.forget_pairs();
 }
 
+void note_cost(Suspicion& suspicion, Maybe lost_share, double seconds, double support) {
+  const Maybe before = suspicion.share;
+  suspicion.seconds += seconds;
+  suspicion.cost(lost_share, seconds);
+  // The steps that clear it must not make it look milder than it was.
+  if (support <= most_against) suspicion.share = before;
+}
+
 }  // namespace
 
 struct Steps::Step {
@@ -111,18 +119,14 @@ float Steps::judge_stage(Stage& stage, const Step& step, const health::Settings&
     follow(rank.excess, excess, 1, memory);
     follow(rank.compute, timing.compute, 1, std::min(memory, 15.0));
     follow(rank.peers_compute, usual, 1, std::min(memory, 15.0));
-    const float length = timing.compute + timing.wait.value_or(0);
-    const double seconds = step.seconds.value_or(length);
     suspicion.by_steps = step.by_steps;
     suspicion.cause = Cause::long_compute;
     suspicion.peers = static_cast<unsigned>(stage.timings.size() - 1);
-    suspicion.seconds += seconds;
-    const Maybe share = suspicion.share;
     // What it costs while a heavier stage takes longer still is not known.
-    if (step.longest_stage <= std::max(timing.compute, stage.high))
-      suspicion.cost((timing.compute - std::max(usual, step.longest_stage)) / length, seconds);
-    // The steps that clear it must not make it look milder than it was.
-    if (support <= most_against) suspicion.share = share;
+    const bool costs = step.longest_stage <= std::max(timing.compute, stage.high);
+    const float length = timing.compute + timing.wait.value_or(0);
+    note_cost(suspicion, costs ? Maybe((timing.compute - std::max(usual, step.longest_stage)) / length) : std::nullopt,
+              step.seconds.value_or(length), support);
     if (support > 0) {
       suspicion.until = step.at;
       suspicion.forget_pairs();
