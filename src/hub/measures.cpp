@@ -1,13 +1,11 @@
 #include "hub/measures.hpp"
 
+#include "stragglers/throttles.hpp"
+
 namespace gpuvigil::hub {
 namespace {
 
 using store::Measure;
-
-// In the order of Restraint, and of Measure.
-constexpr std::array reasons{Field::reason_sw_power_cap, Field::reason_applications_clocks, Field::reason_sw_thermal,
-                             Field::reason_hw_thermal,   Field::reason_hw_power_brake,      Field::reason_hw_slowdown};
 
 constexpr std::array record_parts{std::pair(Measure::compared, &stragglers::Record::compared_seconds),
                                   std::pair(Measure::lag, &stragglers::Record::lag_seconds),
@@ -44,11 +42,10 @@ void measure(const Slot& slot, const Restraints& restraints, double seconds, con
     if (const auto utilization = median_of(slot.latest(), Field::utilization_percent))
       measures.add(Measure::utilization, working * *utilization / 100);
   }
-  for (size_t i = 0; i < reasons.size(); ++i) {
-    auto percent = restraints.values.at(i);
-    const auto mask = slot.gpu.latest.reasons;
-    if (!percent && mask) percent = (*mask & info(reasons.at(i)).reason_bit) != 0 ? 100 : 0;
-    if (percent)
+  const Restraints shares = stragglers::with_reasons(restraints, slot.gpu.latest.reasons);
+  // Measure has them in the same order.
+  for (size_t i = 0; i < stragglers::throttle_fields.size(); ++i) {
+    if (const auto percent = shares.values.at(i))
       measures.add(static_cast<Measure>(static_cast<size_t>(Measure::power_cap) + i),
                    working * std::min(*percent, 100) / 100);
   }

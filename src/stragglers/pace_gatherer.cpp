@@ -5,22 +5,13 @@
 #include <utility>
 
 #include "model/summary.hpp"
+#include "stragglers/throttles.hpp"
 
 namespace gpuvigil::stragglers {
 namespace {
 
 using enum Field;
 
-struct Throttle {
-  Field flag{};
-  std::optional<Field> counter;
-};
-
-// In the order of Restraint. A mild slowdown shows in the counter, and in few samples' flags.
-constexpr std::array throttle_fields{
-    Throttle{reason_sw_power_cap, sw_power_cap_microseconds},     Throttle{reason_applications_clocks},
-    Throttle{reason_sw_thermal, sw_thermal_microseconds},         Throttle{reason_hw_thermal, hw_thermal_microseconds},
-    Throttle{reason_hw_power_brake, hw_power_brake_microseconds}, Throttle{reason_hw_slowdown}};
 constexpr size_t sw_thermal_place = 2;
 
 constexpr std::array error_counters{std::pair(pcie_replays, Restraint::pcie_replays),

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "stragglers/throttles.hpp"
+
 namespace gpuvigil::stragglers {
 namespace {
 
@@ -16,11 +18,6 @@ Maybe read(const GpuSummary& summary, int32_t Spread::* part = &Spread::median) 
   const auto& spread = summary.spreads[place];
   return spread ? Maybe(static_cast<float>((*spread).*part / summary_fields[place].steps_per_unit)) : std::nullopt;
 }
-
-// In the order of Restraint.
-constexpr std::array reason_fields{Field::reason_sw_power_cap,   Field::reason_applications_clocks,
-                                   Field::reason_sw_thermal,     Field::reason_hw_thermal,
-                                   Field::reason_hw_power_brake, Field::reason_hw_slowdown};
 
 }  // namespace
 
@@ -56,14 +53,10 @@ Sample sample_of(double time, double seconds, const GpuSummary& summary, const R
                 .tensor_activity = read<tensor_activity_ratio>(summary),
                 .dram_activity = read<dram_activity_ratio>(summary),
                 .idle_flag = (summary.reasons.value_or(0) & info(reason_idle).reason_bit) != 0,
-                .restraints = restraints};
+                .restraints = with_reasons(restraints, summary.reasons)};
   // A GPU that is not passed through whole can report a clock of zero.
   if (sample.clock <= 0) sample.clock.reset();
   if (sample.power) sample.power_range = *sample.most_power - *read<power_watts>(summary, &Spread::minimum);
-  for (size_t i = 0; i < reason_fields.size() && summary.reasons; ++i) {
-    if (!restraints.values[i])
-      sample.restraints.values[i] = (*summary.reasons & info(reason_fields[i]).reason_bit) != 0 ? 100 : 0;
-  }
   return sample;
 }
 
