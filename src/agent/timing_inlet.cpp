@@ -83,7 +83,8 @@ void TimingInlet::accept_some() {
                             .stream = StepStream(figures_)});
     make_room();
   }
-  if (!reading_ && interval_ > seconds_between_turns) reading_ = loop_.every(seconds_between_turns, [this] { read_all(); });
+  if (!reading_ && interval_ > seconds_between_turns)
+    reading_ = loop_.every(seconds_between_turns, [this] { read_all(); });
 }
 
 // Of those that are not heard, the user, container and process that have the most lose their oldest.

@@ -111,7 +111,11 @@ GpuSummary Sensors::sample(const GpuKind& kind, const std::optional<Job>& job, c
   measure(summary, temperature_celsius, *temperature_, works ? 0.7 : 0.2,
           own.temperature > 0 ? own.temperature + 1 : 110);
   measure(summary, memory_temperature_celsius, *temperature_ + 6, works ? 0.5 : 0.2, 110);
-  measure(summary, power_watts, power, power * (capped ? 0.02 : works ? std::max(0.005, 0.08 * (1 - waiting)) : 0.005), kind.power_limit * 1.1);
+  measure(summary, power_watts, power,
+          power * (capped  ? 0.02
+                   : works ? std::max(0.005, 0.08 * (1 - waiting))
+                           : 0.005),
+          kind.power_limit * 1.1);
   // At the cap it also drifts from one summary to the next, so that medians do not smooth it all away.
   const double waver = wavers ? clock * 0.01 : 0;
   measure(summary, sm_clock_mhz, clock + 1.2 * waver * dice_.normal(), 2.2 * waver, kind.top_clock, clock_step_mhz);

@@ -23,7 +23,8 @@ void add(Cluster& cluster, std::string_view model, bool mig, Schedule schedule) 
       {fmt::format("{}-{:02}", cluster.name, cluster.nodes.size() + 1), &gpu_kind(model), mig, schedule});
 }
 
-// Three racks, each of one project. The jobs of the first stay, so that its straggler does, and the others' come and go.
+// Three racks, each of one project. The jobs of the first stay, so that its straggler does, and the others' come and
+// go.
 Cluster train() {
   Cluster cluster{"train"};
   for (const unsigned nodes : {3, 3, 3, 1})

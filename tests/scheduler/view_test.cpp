@@ -61,7 +61,8 @@ TEST(Attribute, BelievesTheNodeFirst) {
 }
 
 TEST(Attribute, PlacesAPodOnlyIfItHasAllOfAProfile) {
-  const Workload pod{.kind = Workload::Kind::pod, .name = "p", .name_space = "ml", .controller = "Job/train", .group = "JobSet/all"};
+  const Workload pod{
+      .kind = Workload::Kind::pod, .name = "p", .name_space = "ml", .controller = "Job/train", .group = "JobSet/all"};
   NodeView view{.allocations = {{pod, {}, {{"", 2}}}}, .offered = {{"", 2}}};
   EXPECT_EQ(holders(view, node_with({1, 0})), "p p");
   EXPECT_EQ(holders(view, node_with({0, 1, 2})), "- - -");
