@@ -67,7 +67,7 @@ def p99(milliseconds: list[float]) -> float:
 
 def queries(hub: Hub) -> bool:
     gpu = hub.get("/gpus?node=sim-06001&limit=1")["gpus"][0]["uuid"]
-    largest = max(hub.get("/workloads?limit=1000")["workloads"], key=lambda each: each["gpu_count"])
+    largest = max(hub.get("/workloads?limit=1000")["workloads"], key=lambda each: int(each["gpu_count"]))
     job, workload = largest["job"], f"/workloads/{largest['id']}"
     paths = ["/fleet", "/nodes", "/nodes?limit=1000", "/nodes?status=critical,warning,unknown",
              "/nodes?node=sim-%5B06001-06512%5D", "/nodes/default/sim-06001", "/gpus", "/gpus?limit=1000",
