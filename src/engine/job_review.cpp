@@ -98,17 +98,18 @@ void review_jobs(std::span<SavedNode> nodes, std::span<const SavedRun> runs, con
   std::map<Seat, Outcome> outcomes;
   std::vector<std::pair<size_t, Finding>> found;
   for (const SavedJob& job : jobs) {
-    const bool lasts = is_looped(job);
-    if (!lasts && job.run == nullptr && (job.key.empty() || job.gpus.size() < 2)) continue;
+    const bool looped = is_looped(job);
+    if (!looped && job.run == nullptr && (job.key.empty() || job.gpus.size() < 2)) continue;
+    const bool unnamed = job.key.empty() && job.run == nullptr;
     JobVerdict verdict = replay_job(job, nodes, log, records);
     note_outcomes(job, verdict, nodes, outcomes);
     std::ranges::move(verdict.findings, std::back_inserter(found));
     for (const size_t node : verdict.nodes) {
-      if (lasts) note_sampling(nodes[node], log);
+      if (looped) note_sampling(nodes[node], log);
       // Where jobs are named, the other GPUs are the spare ones, of which there is nothing to tell.
-      if (job.key.empty() && job.run == nullptr && scheduled.contains(node)) continue;
+      if (unnamed && scheduled.contains(node)) continue;
       for (const std::string& why : verdict.cannot_tell) note_gap(*nodes[node].report, {"straggler", why});
-      if (job.key.empty() && job.run == nullptr && nodes.size() > 1)
+      if (unnamed && nodes.size() > 1)
         note_gap(*nodes[node].report, {"straggler", "the input names no job, so no node was compared with another"});
     }
   }

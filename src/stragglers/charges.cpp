@@ -110,7 +110,7 @@ class Weighing {
   bool look_like_a_stage() const {
     const std::vector<Rank>& all = job_.steps.ranks();
     if (unconfirmed_.size() < 2 || all.size() % unconfirmed_.size() != 0) return false;
-    const Rank& first = **std::ranges::min_element(unconfirmed_, {}, &Rank::number);
+    const Rank& first = *unconfirmed_.front();
     const auto on_its_node = [&](const Rank* rank) { return !first.node.empty() && rank->node == first.node; };
     const auto later = std::ranges::count_if(all, [&](const Rank& rank) { return rank.number >= first.number; });
     return later == std::ssize(unconfirmed_) && !std::ranges::all_of(unconfirmed_, on_its_node) &&

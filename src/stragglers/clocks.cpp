@@ -54,12 +54,12 @@ struct Lag {
 std::optional<Cause> own_restraint(const Sample& sample, const Usual& usual) {
   const Cause flagged = flagged_cause(sample);
   if (flagged >= Cause::hw_thermal && flagged <= Cause::hw_slowdown) return flagged;
-  if (below(sample[power_limit_watts], 0.97, usual.limit) &&
+  if (below(sample[power_limit_watts], lower_limit_share, usual.limit) &&
       (sample.at_cap() || (!sample.has_reasons() && !sample.power)))
     return Cause::power_limit;
   // Where the limit is not read, a cap that holds it at less than its peers draw must be a lower one.
   if (!sample[power_limit_watts] && sample[power_cap_percent] >= 80 && !below(sample.utilization, 0.9, 100) &&
-      below(sample.power, 0.88, usual.high_power))
+      below(sample.power, lower_limit_power_share, usual.high_power))
     return Cause::power_limit;
   const Maybe set = sample[applications_clock_mhz];
   if (below(set, 0.97, usual.applications_clock) && below(sample.clock, 1.03, set)) return Cause::applications_clock;
@@ -125,7 +125,7 @@ std::optional<Lag> lag_of(Peer& peer, const Usual& usual, double threshold) {
   Lag lag{&peer, 0, usual.clock, restraint.value_or(capped ? Cause::power_cap : Cause::unexplained_clock)};
   if (lag.cause == Cause::power_cap) {
     // Peers that only wait run at their highest clock.
-    if (below(usual.power, 0.45, sample.power)) return std::nullopt;
+    if (below(usual.power, unlike_work_power_share, sample.power)) return std::nullopt;
     lag.peers_clock = usual.capped_clock;
   }
   lag.deficit = 1 - ratio(sample.clock, lag.peers_clock).value_or(1);

@@ -5,6 +5,11 @@
 // Compares clocks, and says what holds a slow one down.
 namespace gpuvigil::stragglers {
 
+// Shares of what a peer has. The node's own rule goes by them too.
+inline constexpr double lower_limit_share = 0.97;
+inline constexpr double lower_limit_power_share = 0.88;  // Of its power, where no limit is read.
+inline constexpr double unlike_work_power_share = 0.45;  // Below it, two GPUs do not have the same work.
+
 // `active` are the GPUs of one model and stage that have work. Only their fresh samples count against them.
 void compare_clocks(Peers active, const Round& round);
 

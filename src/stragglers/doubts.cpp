@@ -68,6 +68,7 @@ bool may_hang(const Job& job) {
 
 void add_doubts_about_ranks(const Job& job, std::vector<std::string>& doubts) {
   const std::vector<Rank>& ranks = job.steps.ranks();
+  if (ranks.empty()) return;
   const auto alone = static_cast<size_t>(std::ranges::count(ranks, 0U, &Rank::compared));
   const auto brief = static_cast<size_t>(
       std::ranges::count_if(ranks, [](const Rank& rank) { return rank.compared <= Steps::fewest_steps; }));

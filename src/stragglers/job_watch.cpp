@@ -1,7 +1,5 @@
 #include "stragglers/job_watch.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <unordered_map>
@@ -9,7 +7,6 @@
 
 #include "model/digest.hpp"
 #include "model/gpu_models.hpp"
-#include "model/text.hpp"
 #include "stragglers/charges.hpp"
 #include "stragglers/clocks.hpp"
 #include "stragglers/doubts.hpp"

@@ -77,7 +77,7 @@ class JobWatch {
   bool judge(double time, const health::Settings& settings);
 
   // For saved input, once, after the last judge(). What has lasted and passed stands again, with a note of its end,
-  // and a job that was seen too briefly is judged by its last sample and `straggler_clock_percent`.
+  // and a job that was seen too briefly is judged by what there is of it, against a larger deficit.
   void conclude(const health::Settings& settings);
 
   // Those that stand, of the rules straggler, hung-job and job-imbalance. No two on one node have the same key.

@@ -32,8 +32,9 @@ Cause cause_of(const Gpu& gpu, const std::vector<const Gpu*>& siblings) {
   const Sample sample{.most_power = gpu.value(power_watts), .restraints = gatherer.take().gpus.front()};
   const Cause flagged = flagged_cause(sample);
   const auto allowed_more = [&](const Gpu* sibling) {
-    if (!gpu.value(power_limit_watts)) return below(gpu.value(power_watts), 0.88, sibling->value(power_watts));
-    return below(gpu.value(power_limit_watts), 0.97, sibling->value(power_limit_watts));
+    if (!gpu.value(power_limit_watts))
+      return below(gpu.value(power_watts), lower_limit_power_share, sibling->value(power_watts));
+    return below(gpu.value(power_limit_watts), lower_limit_share, sibling->value(power_limit_watts));
   };
   if (flagged != Cause::power_cap) return flagged;
   if (std::ranges::all_of(siblings, allowed_more)) return Cause::power_limit;
@@ -46,7 +47,7 @@ bool only_works_harder(const Gpu& gpu, const Gpu& sibling) {
     return a.name_space == b.name_space && job_name(a) == job_name(b);
   };
   const bool apart = gpu.workloads.empty() || sibling.workloads.empty()
-                         ? below(sibling.value(power_watts), 0.45, gpu.value(power_watts))
+                         ? below(sibling.value(power_watts), unlike_work_power_share, gpu.value(power_watts))
                          : !same_job(gpu.workloads.front(), sibling.workloads.front());
   return apart && cause_of(gpu, {&sibling}) == Cause::power_cap;
 }
@@ -109,8 +110,8 @@ const health::Rule slow_clock_rule{
     .meaning =
         "A GPU or rank is slower than its peers, and in a synchronous job all others wait for it. One sample shows a "
         "clock far below its busy siblings'. Over time, a job also shows a smaller deficit, a poor link, a rank that "
-        "is "
-        "late on the host side, and long steps. It is critical only where the job's timings agree with the telemetry.",
+        "is late on the host side, and long steps. It is critical only where the job's timings agree with the "
+        "telemetry.",
     .cause =
         "Heat, a power brake, a lower power limit or clock, a degraded link, or a host that is short of input, disk or "
         "CPU. The finding says which.",
