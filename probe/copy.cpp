@@ -11,9 +11,6 @@
 namespace gpuvigil::probe {
 namespace {
 
-// A device's index, or none for the host.
-using Place = std::optional<unsigned>;
-
 std::string name_of(Place place) { return place ? std::to_string(*place) : "h"; }
 
 // One end of a transfer.
@@ -60,34 +57,6 @@ struct Transfer {
   Queue& queue() const { return from ? *source.queue : *target.queue; }
   void copy() const { queue().transfer(target.buffer.span(), source.buffer.span()); }
 };
-
-std::vector<Transfer> listed(const Work& work) {
-  const auto place = [&](std::string_view text) { return text == "h" ? Place() : work.device_index(text); };
-  std::vector<Transfer> transfers;
-  for (const std::string_view item : split(work.request.text("list").value_or(""), ',')) {
-    const auto ends = split(item, '>');
-    if (ends.size() != 2 || place(ends[0]) == place(ends[1]))
-      refuse(fmt::format("list= takes transfers between two places, such as h>0,0>1, not '{:.40}'", item));
-    transfers.push_back({.from = place(ends[0]), .to = place(ends[1])});
-  }
-  if (transfers.size() > 1024) refuse("list= takes at most 1024 transfers");
-  return transfers;
-}
-
-// For each device.
-std::vector<std::optional<int>> numa_nodes(const Work& work) {
-  std::vector<std::optional<int>> nodes;
-  const unsigned devices = work.backend.facts().devices;
-  const auto given = work.request.text("numa");
-  if (!given) return {devices, std::nullopt};
-  for (const std::string_view text : split(*given, ',')) {
-    const auto node = to_integer<int>(text);
-    if (!node || *node < -1) refuse(fmt::format("numa= takes NUMA nodes or -1, not '{:.40}'", text));
-    nodes.push_back(*node >= 0 ? node : std::nullopt);
-  }
-  if (nodes.size() != devices) refuse("numa= needs one node for each device");
-  return nodes;
-}
 
 // Transfers that run at once.
 class Group {
@@ -183,8 +152,10 @@ void answer(const Transfer& transfer) {
 }  // namespace
 
 void test_copy(Work& work) {
-  std::vector<Transfer> transfers = listed(work);
-  const auto nodes = numa_nodes(work);
+  const unsigned devices = work.backend.facts().devices;
+  std::vector<Transfer> transfers;
+  for (const auto& [from, to] : work.request.transfers(devices)) transfers.push_back({.from = from, .to = to});
+  const auto nodes = work.request.numa_nodes(devices);
   const std::string_view route = work.request.text("route").value_or("auto");
   if (route != "auto" && route != "direct" && route != "host") refuse("route= takes auto, direct or host");
   work.backend.begin_copies();

@@ -39,6 +39,39 @@ double Request::number(std::string_view key, double least, double most, std::opt
   return *value;
 }
 
+unsigned Request::device_index(std::string_view text, unsigned devices) const {
+  const auto index = to_integer<unsigned>(text);
+  if (!index || *index >= devices)
+    refuse(fmt::format("{} needs a device from 0 to {}, not '{:.40}'", word_, devices - 1, text));
+  return *index;
+}
+
+std::vector<std::pair<Place, Place>> Request::transfers(unsigned devices) const {
+  const auto place = [&](std::string_view end) { return end == "h" ? Place() : device_index(end, devices); };
+  std::vector<std::pair<Place, Place>> listed;
+  for (const std::string_view item : split(text("list").value_or(""), ',')) {
+    const auto ends = split(item, '>');
+    if (ends.size() != 2 || place(ends[0]) == place(ends[1]))
+      refuse(fmt::format("list= takes transfers between two places, such as h>0,0>1, not '{:.40}'", item));
+    listed.emplace_back(place(ends[0]), place(ends[1]));
+  }
+  if (listed.size() > 1024) refuse("list= takes at most 1024 transfers");
+  return listed;
+}
+
+std::vector<std::optional<int>> Request::numa_nodes(unsigned devices) const {
+  std::vector<std::optional<int>> nodes;
+  const auto given = text("numa");
+  if (!given) return {devices, std::nullopt};
+  for (const std::string_view item : split(*given, ',')) {
+    const auto node = to_integer<int>(item);
+    if (!node || *node < -1) refuse(fmt::format("numa= takes NUMA nodes or -1, not '{:.40}'", item));
+    nodes.push_back(*node >= 0 ? node : std::nullopt);
+  }
+  if (nodes.size() != devices) refuse("numa= needs one node for each device");
+  return nodes;
+}
+
 Line& Line::word(std::string_view key, std::string_view value) {
   line_ += fmt::format(" {}={}", key, value);
   return *this;

@@ -9,16 +9,9 @@
 
 namespace gpuvigil::probe {
 
-unsigned Work::device_index(std::string_view text) const {
-  const auto index = to_integer<unsigned>(text);
-  const unsigned devices = backend.facts().devices;
-  if (!index || *index >= devices)
-    refuse(fmt::format("{} needs a device from 0 to {}, not '{:.40}'", request.word(), devices - 1, text));
-  return *index;
-}
-
 Device& Work::device() const {
-  return backend.device(device_index(request.text("device").value_or("")), request.word());
+  const unsigned index = request.device_index(request.text("device").value_or(""), backend.facts().devices);
+  return backend.device(index, request.word());
 }
 
 double Work::seconds(std::optional<double> otherwise) const {

@@ -14,7 +14,6 @@ class Work {
   const Request& request;
 
   // The index that `text` names, or a refusal.
-  unsigned device_index(std::string_view text) const;
   // That of `device=`.
   Device& device() const;
   double seconds(std::optional<double> otherwise = {}) const;

@@ -34,18 +34,6 @@ net::Response list_collectors(const std::vector<CollectorHealth>& collectors) {
   return text_response(200, std::move(text));
 }
 
-// None stands for the node.
-Result<std::vector<std::optional<GpuId>>> gpus_named(std::string_view list, const Observation& node) {
-  std::vector<std::optional<GpuId>> gpus;
-  for (const std::string_view name : split(list, ',')) {
-    const Gpu* gpu = find_gpu(node, name);
-    if (gpu == nullptr && name != "all")
-      return fail(fmt::format("this node has no GPU \"{}\". Give an index, a UUID or a PCI address", name));
-    gpus.push_back(gpu != nullptr ? std::optional(gpu->id) : std::nullopt);
-  }
-  return gpus;
-}
-
 net::Response record_resets(std::string_view list, const Controls& controls) {
   const auto gpus = gpus_named(list, controls.watch.node());
   if (!gpus) return text_response(400, gpus.error().message);
@@ -108,6 +96,17 @@ net::Response progress(const Controls& controls) {
 }
 
 }  // namespace
+
+Result<std::vector<std::optional<GpuId>>> gpus_named(std::string_view list, const Observation& node) {
+  std::vector<std::optional<GpuId>> gpus;
+  for (const std::string_view name : split(list, ',')) {
+    const Gpu* gpu = find_gpu(node, name);
+    if (gpu == nullptr && name != "all")
+      return fail(fmt::format("this node has no GPU \"{}\". Give an index, a UUID or a PCI address", name));
+    gpus.push_back(gpu != nullptr ? std::optional(gpu->id) : std::nullopt);
+  }
+  return gpus;
+}
 
 net::Response answer_control(const net::Request& request, const Controls& controls) {
   if (request.path == "/state") return state_of(controls.watch);

@@ -26,6 +26,9 @@ struct Controls {
   std::function<std::vector<CollectorHealth>()> collectors;
 };
 
+// The GPUs in a command's list. None stands for the node.
+Result<std::vector<std::optional<GpuId>>> gpus_named(std::string_view list, const Observation& node);
+
 net::Response answer_control(const net::Request& request, const Controls& controls);
 
 // Has the agent do something, and waits until it has. Gives the agent's own words.

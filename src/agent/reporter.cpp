@@ -8,10 +8,15 @@
 namespace gpuvigil::agent {
 namespace {
 
-// Three lines: the node's name, its secret, and its credential once it has one.
 constexpr const char* identity_name = "hub-credential";
 
 }  // namespace
+
+std::optional<Identity> parse_identity(std::string_view text, std::string_view node) {
+  const auto lines = split(text, '\n');
+  if (lines.size() < 3 || lines[0] != node || lines[1].size() < 32) return std::nullopt;
+  return Identity{std::string(lines[1]), std::string(is_node_name(lines[2]) ? lines[2] : "")};
+}
 
 Reporter::Reporter(net::Loop& loop, const os::Clock& clock, const AgentOptions& options, const Watch& watch,
                    std::vector<Unsent> unsent, const Say& say, std::function<void()> spool_shrank)
@@ -24,7 +29,7 @@ Reporter::Reporter(net::Loop& loop, const os::Clock& clock, const AgentOptions& 
   load_identity();
   uplink::Link::Hooks hooks{.joined =
                                 [this, &say](const JoinReply& reply) {
-                                  credential_ = reply.credential;
+                                  identity_.credential = reply.credential;
                                   save_identity();
                                   say(fmt::format("joined the hub at {} as {} in the cluster {}",
                                                   options_.hub->url.origin(), options_.watch.node_name, reply.cluster));
@@ -53,7 +58,8 @@ Reporter::Reporter(net::Loop& loop, const os::Clock& clock, const AgentOptions& 
                                 [this](unsigned status) {
                                   if (status == 400 || status == 413) outbox_.forget_summaries();
                                 }};
-  link_.emplace(loop, *options.hub, JoinRequest{options.watch.node_name, secret_}, credential_, std::move(hooks));
+  link_.emplace(loop, *options.hub, JoinRequest{options.watch.node_name, identity_.secret}, identity_.credential,
+                std::move(hooks));
 }
 
 void Reporter::note(const engine::Changes& changes) {
@@ -77,20 +83,15 @@ void Reporter::answer(CommandResult result) {
 // Another node's file, as on a cloned disk, is not used.
 void Reporter::load_identity() {
   const std::string text = os::read_file(options_.data_dir / identity_name).value_or("");
-  const auto lines = split(text, '\n');
-  if (lines.size() >= 3 && lines[0] == options_.watch.node_name && lines[1].size() >= 32) {
-    secret_ = lines[1];
-    if (is_node_name(lines[2])) credential_ = lines[2];
-    return;
-  }
-  secret_ = hex(os::random_bytes(32));
-  save_identity();
+  const auto saved = parse_identity(text, options_.watch.node_name);
+  identity_ = saved ? *saved : Identity{hex(os::random_bytes(32))};
+  if (!saved) save_identity();
 }
 
 void Reporter::save_identity() {
   const auto path = options_.data_dir / identity_name;
-  const auto saved =
-      os::replace_file(path, fmt::format("{}\n{}\n{}\n", options_.watch.node_name, secret_, credential_), 0600);
+  const auto saved = os::replace_file(
+      path, fmt::format("{}\n{}\n{}\n", options_.watch.node_name, identity_.secret, identity_.credential), 0600);
   saving_problem_ = saved ? ""
                           : fmt::format("{} cannot be written ({}), so after a restart the hub will not know this node",
                                         path.string(), lower(saved.error().message));

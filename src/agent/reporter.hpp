@@ -12,6 +12,14 @@
 
 namespace gpuvigil::agent {
 
+struct Identity {
+  std::string secret;
+  std::string credential;  // Empty until the node has joined.
+};
+
+// The file has three lines: the node's name, its secret and its credential. None if it is damaged or another node's.
+std::optional<Identity> parse_identity(std::string_view text, std::string_view node);
+
 // Tells a hub what the watch sees, and keeps the node's credential in the data directory.
 class Reporter {
  public:
@@ -48,8 +56,7 @@ class Reporter {
   engine::Summariser summariser_;
   stragglers::PaceGatherer pace_;
   uplink::Outbox outbox_;
-  std::string secret_;
-  std::string credential_;
+  Identity identity_;
   std::string saving_problem_;
   bool noted_ = false;
   double asked_ = 0;

@@ -74,13 +74,13 @@ Target check_target() {
       "formats ingest model",
       {{"smi", one_file, fixtures({"table.txt", "query.txt", "report.xml", "query.csv", "dmon.txt", "nvlink.txt"})},
        {"log", one_file, fixtures({"dmesg.txt", "bug-report.log"})},
-       {"long-log", long_log, fixtures({"dmesg.txt"})},
+       {"log/long", long_log, fixtures({"dmesg.txt"})},
        {"dcgm", one_file,
         fixtures({"exporter.prom", "dcgm-diag/v3.json", "dcgm-diag/v3.txt", "dcgm-diag/v4.json", "dcgm-diag/v4.txt"})},
        {"paste", one_file, pasted},
        {"job", one_file, jobs},
-       {"encoded", one_file, encoded},
-       {"files", three_files, joined}}};
+       {"paste/encoded", one_file, encoded},
+       {"paste/files", three_files, joined}}};
 }
 
 }  // namespace gpuvigil::fuzz

@@ -197,15 +197,15 @@ Target hub_target() {
   };
   return {"hub model",
           {{"report", node_report, node_reports, true},
-           {"join",
+           {"routes/join",
             [](std::string_view bytes) { return is_success(the_hub().ask("join", "POST /api/v1/agent/join", bytes)); },
             [] { return Texts{wire::encode(JoinRequest{"n1", std::string(32, 's')})}; }, true},
-           role("as-admin", "admin", true),
-           role("as-viewer", "viewer", false),
-           role("as-project", "project", true),
-           role("as-joiner", "join", false),
-           role("as-node", "train-01", false),
-           role("as-nobody", "nobody", false),
+           role("routes/as-admin", "admin", true),
+           role("routes/as-viewer", "viewer", false),
+           role("routes/as-project", "project", true),
+           role("routes/as-joiner", "join", false),
+           role("routes/as-node", "train-01", false),
+           role("routes/as-nobody", "nobody", false),
            {"http", raw},
            {"answer", shown, answers}}};
 }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "actions/measure.hpp"
+#include "agent/control.hpp"
 #include "cli/diag_commands.hpp"
 #include "cli/exporter_flags.hpp"
 #include "config/config.hpp"
@@ -125,8 +126,9 @@ bool url(std::string_view text) {
   return read.has_value();
 }
 
-// What -i and --pairs take. The agent's commands name a GPU as -i does.
+// What -i, --pairs and the commands of the agent's control socket take.
 bool gpu_list(std::string_view text) {
+  (void)agent::gpus_named(text, sample_node());
   const auto chosen = cli::chosen_gpus(sample_node(), std::string(text));
   if (chosen) require(!chosen->empty(), "a list that is taken names a GPU", text);
   const auto all = cli::chosen_gpus(sample_node(), "all").value();

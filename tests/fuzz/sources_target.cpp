@@ -239,7 +239,12 @@ bool timings(std::string_view text) {
 }
 
 bool probe_request(std::string_view text) try {
-  return probe::Request(text).number("device", 0, 7) >= 0;
+  const probe::Request request(text);
+  request.number("seconds", 0, 600, 1);
+  require(request.numa_nodes(2).size() == 2, "each device has a NUMA node or none", text);
+  for (const auto& [from, to] : request.transfers(2))
+    require(from != to && from < 2U && to < 2U, "a transfer is between two places that exist", text);
+  return true;
 } catch (const probe::Failure&) {
   return false;
 }
@@ -268,19 +273,19 @@ Target sources_target() {
   return {"slurm kubernetes host formats telemetry actions",
           {{"slurm", slurm_cluster},
            {"kubernetes", api_objects},
-           {"watch", api_watch},
+           {"kubernetes/watch", api_watch},
            {"kubelet", kubelet, kubelet_answers, true},
            {"promql", promql},
            {"scrape", scrape, fixtures({"exporter.prom"})},
            {"http-answer", http_answer},
-           {"grpc", grpc_answer},
+           {"kubelet/grpc", grpc_answer},
            {"kmsg", kernel_log, fixtures({"dmesg.txt"})},
            {"proc", processes},
            {"sysfs", sysfs},
-           {"sysfs-links", sysfs_links},
+           {"sysfs/links", sysfs_links},
            {"timings", timings},
-           {"probe-request", probe_request},
-           {"probe-answer", probe_answer},
+           {"probe/request", probe_request},
+           {"probe/answer", probe_answer},
            {"dcgmi", dcgmi},
            {"reset", failed_reset}}};
 }

@@ -2,6 +2,7 @@
 #include "actions/change_documents.hpp"
 #include "agent/journal.hpp"
 #include "agent/noted_resets.hpp"
+#include "agent/reporter.hpp"
 #include "cli/saved_input.hpp"
 #include "documents/json_text.hpp"
 #include "engine/monitor.hpp"
@@ -223,6 +224,13 @@ bool data_file(std::string_view text) {
   return actions::from_json(*document, answer) && journal.problem().empty();
 }
 
+bool credential(std::string_view text) {
+  const auto read = agent::parse_identity(text, "n1");
+  if (read)
+    require(read->credential.find_first_of(" \r\n") == std::string::npos, "a credential cannot add a header", text);
+  return read.has_value();
+}
+
 bool stored_repair(std::string_view text) {
   (void)repair::read_controls(text);
   const auto read = repair::read_repair(text);
@@ -243,15 +251,17 @@ Texts repairs() {
 }  // namespace
 
 Target stored_target() {
-  return {"wire health model repair",
-          {{"recording", [](std::string_view records) { return recording(stored_file(records)); }, recordings, true},
-           {"recording-file", recording, fixtures({"format-1/recording.gvr", "format-1/state"})},
-           {"state", state, states, true},
-           {"helper", helper, helper_messages, true},
-           {"reply", reply, replies, true},
-           {"block", block, blocks},
-           {"data-file", data_file},
-           {"repair", stored_repair, repairs}}};
+  return {
+      "wire health model repair",
+      {{"stored/recording", [](std::string_view records) { return recording(stored_file(records)); }, recordings, true},
+       {"stored/file", recording, fixtures({"format-1/recording.gvr", "format-1/state"})},
+       {"stored/state", state, states, true},
+       {"helper", helper, helper_messages, true},
+       {"reply", reply, replies, true},
+       {"block", block, blocks},
+       {"data-file", data_file},
+       {"data-file/credential", credential},
+       {"repair", stored_repair, repairs}}};
 }
 
 }  // namespace gpuvigil::fuzz

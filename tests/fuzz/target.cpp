@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <ranges>
+#include <set>
 
 #include "cli/commands.hpp"
 #include "model/text.hpp"
@@ -36,6 +38,12 @@ const test::Scratch& own_folder() {
   return folder;
 }
 
+const std::map<std::string_view, Target (*)()> targets{{"check", check_target},     {"hardware", hardware_target},
+                                                       {"stored", stored_target},   {"settings", settings_target},
+                                                       {"sources", sources_target}, {"hub", hub_target}};
+
+std::string_view without_way(const Parser& parser) { return parser.name.substr(0, parser.name.find('/')); }
+
 }  // namespace
 
 const Parser* Target::parser_of(std::string_view input) const {
@@ -45,12 +53,27 @@ const Parser* Target::parser_of(std::string_view input) const {
 }
 
 Target target_named(std::string_view name) {
-  const std::map<std::string_view, Target (*)()> all{{"check", check_target},     {"hardware", hardware_target},
-                                                     {"stored", stored_target},   {"settings", settings_target},
-                                                     {"sources", sources_target}, {"hub", hub_target}};
-  if (all.contains(name)) return all.at(name)();
+  if (targets.contains(name)) return targets.at(name)();
   fmt::print(stderr, "There is no target \"{}\". docs/testing.md lists them.\n", name);
   std::exit(2);
+}
+
+Target target_of_parser(std::string_view name) {
+  for (const auto make : targets | std::views::values) {
+    Target target = make();
+    std::erase_if(target.parsers, [&](const Parser& parser) { return without_way(parser) != name; });
+    if (!target.parsers.empty()) return target;
+  }
+  fmt::print(stderr, "There is no parser \"{}\". There are: {}\n", name, join(parser_names(), " "));
+  std::exit(2);
+}
+
+Texts parser_names() {
+  std::set<std::string> names;
+  for (const auto make : targets | std::views::values) {
+    for (const Target target = make(); const Parser& parser : target.parsers) names.emplace(without_way(parser));
+  }
+  return {names.begin(), names.end()};
 }
 
 Texts written_inputs(const Target& target, std::string_view file) {

@@ -12,7 +12,7 @@ namespace gpuvigil::fuzz {
 using Texts = std::vector<std::string>;
 
 struct Parser {
-  std::string_view name;
+  std::string_view name;                      // PARSER, or PARSER/WAY where there are several ways into one.
   std::function<bool(std::string_view)> run;  // True if it took the input for a sound one.
   std::function<Texts()> seeds;               // Beside those in seeds.txt. Optional.
   bool protobuf = false;
@@ -33,8 +33,11 @@ Target settings_target();
 Target sources_target();
 Target hub_target();
 
-// Ends the program if there is none.
+// Each ends the program if there is none. The second gives a target with only the ways into one parser.
 Target target_named(std::string_view name);
+Target target_of_parser(std::string_view name);
+
+Texts parser_names();
 
 inline std::string_view body_of(std::string_view input) { return input.substr(input.find('\n') + 1); }
 
