@@ -120,9 +120,12 @@ def try_inputs(scratch: Path) -> bool:
         results.append(check(path))
     met &= tell("16 GiB, unpacked", *results)
     prose = "The quick brown fox jumps over the lazy dog, and is none the worse for it.".ljust(127, "o") + "\n"
-    path.write_bytes(zlib.compress(prose.encode() * (16 * MIB // len(prose)), wbits=31) * 64)
-    # Every parser tries each such line, so 16 GiB of them are far beyond the cap on time.
-    print(f"| 1 GiB of text that is no log | {check(path)[1]} | |", flush=True)
+    path.write_bytes(zlib.compress(prose.encode() * (16 * MIB // len(prose)), wbits=31) * 1024)
+    print(f"| 16 GiB of prose, in lines of 128 bytes | {check(path)[1]} | |", flush=True)
+    # Every parser tries each such line, so 16 GiB of short ones are beyond the cap on time.
+    licence = Path("/usr/share/common-licenses/GPL-3").read_bytes()
+    path.write_bytes(zlib.compress((licence * 512)[:16 * MIB], wbits=31) * 64)
+    print(f"| 1 GiB of a licence's text | {check(path)[1]} | |", flush=True)
     return met
 
 

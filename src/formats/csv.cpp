@@ -10,6 +10,10 @@
 namespace gpuvigil::formats {
 
 std::vector<std::string> split_cells(std::string_view text, char separator) {
+  if (!text.contains('"')) {
+    const auto cells = split(text, separator);
+    return {cells.begin(), cells.end()};
+  }
   std::vector<std::string> cells(1);
   bool quoted = false;
   for (const char c : text) {

@@ -196,15 +196,19 @@ bool is_scripted_header(const std::vector<Column>& columns) {
          (says_gpu ? readings >= (numbered ? 1 : 2) : numbered && readings >= 3);
 }
 
+bool is_wordy(std::string_view heading) { return std::ranges::count(heading, ' ') > 5; }
+
 }  // namespace
+
+bool is_prose(const std::vector<std::string>& headings) {
+  const auto has_wordy_name = [](std::string_view heading) { return is_wordy(heading.substr(0, heading.find('['))); };
+  return std::ranges::count_if(headings, has_wordy_name) * 2 >= std::ssize(headings);
+}
 
 std::vector<Column> make_columns(const std::vector<std::string>& headings) {
   std::vector<Column> columns;
   columns.reserve(headings.size());
-  // Most lines that come here are prose, which is not worth taking apart.
-  const bool terse = headings.size() > 1 && std::ranges::all_of(headings, [](const std::string& heading) {
-                       return std::ranges::count(heading, ' ') <= 5;
-                     });
+  const bool terse = headings.size() > 1 && std::ranges::none_of(headings, is_wordy);
   for (const std::string& heading : headings) columns.push_back(make_column(heading, terse));
   while (columns.size() > 1 && columns.back().name.empty()) columns.pop_back();
   // Beside "cpu", "gpu" is a load. Beside a GPU's column, "index" is pandas's.

@@ -34,6 +34,9 @@ struct Column {
   TimeReader times;
 };
 
+// A quick test, for the many lines that are not worth making columns of.
+bool is_prose(const std::vector<std::string>& headings);
+
 std::vector<Column> make_columns(const std::vector<std::string>& headings);
 
 // False for someone else's table.

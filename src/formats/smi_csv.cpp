@@ -34,10 +34,9 @@ std::optional<Reading> read_value(const Column& column, std::string_view cell) {
 
 // pandas calls a column with no heading "Unnamed: 0".
 bool may_be_header(std::string_view text) {
-  const auto foreign = [](char c) { return c == '=' || c == '{' || c == '<'; };
-  if (is_digit(text.front()) || std::ranges::any_of(text, foreign)) return false;
+  if (is_digit(text.front()) || contains_any_of(text, "={<")) return false;
   if (text.contains(':') && !text.contains("Unnamed: ")) return false;
-  return text.find_first_of("._") != std::string_view::npos || text.contains("uuid") || text.contains("pstate") ||
+  return contains_any_of(text, "._") || text.contains("uuid") || text.contains("pstate") ||
          contains_ignoring_case(text, "gpu") || contains_ignoring_case(text, "util");
 }
 
@@ -90,7 +89,9 @@ class CsvParser final : public Parser {
     if (!may_be_header(text)) return false;
     for (const char separator : csv_separators) {
       if (separator != ',' && !text.contains(separator)) continue;
-      std::vector<Column> columns = make_columns(split_cells(text, separator));
+      const std::vector<std::string> headings = split_cells(text, separator);
+      if (is_prose(headings)) continue;
+      std::vector<Column> columns = make_columns(headings);
       if (!is_header(columns)) continue;
       // A shell's loop prints the header again with each sample, and its times go on.
       if (std::ranges::equal(columns, columns_, {}, &Column::name, &Column::name)) columns.swap(columns_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 
@@ -7,6 +8,11 @@
 #include "model/reading.hpp"
 
 namespace gpuvigil::formats {
+
+// For whole lines, where find_first_of is slow: it makes a call for each byte of the text.
+inline bool contains_any_of(std::string_view text, std::string_view characters) {
+  return std::ranges::any_of(characters, [&](char c) { return text.contains(c); });
+}
 
 // The reason, if `text` is one of the spellings of "no value".
 std::optional<Missing> parse_missing(std::string_view text);

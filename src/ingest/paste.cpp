@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/values.hpp"
 #include "model/text.hpp"
 
 namespace gpuvigil::ingest {
@@ -109,7 +110,9 @@ std::string_view strip_markup(std::string_view text) {
   static const RE2 utc_time(R"(\d{4}-\d\d-\d\dT[\d:.]+Z(?: |$))");
   if (re2::StringPiece rest(text); text.size() > 19 && text[10] == 'T' && RE2::Consume(&rest, utc_time))
     text = {rest.data(), rest.size()};
-  for (const std::string_view arrow : {" <--", " <==", " <<<", " \u2190"}) text = text.substr(0, text.find(arrow));
+  if (formats::contains_any_of(text, "<\xE2")) {
+    for (const std::string_view arrow : {" <--", " <==", " <<<", " \u2190"}) text = text.substr(0, text.find(arrow));
+  }
   for (const std::string_view mark :
        {"```", "`", "**", "<pre>", "<code>", "</pre>", "</code>", "{code}", "{noformat}"}) {
     // A bug report's titles start with three stars.
@@ -148,8 +151,7 @@ std::optional<Prompt> parse_prompt(std::string_view text) {
   const auto roots = [&](std::string_view tool) { return text.starts_with("# ") && text.substr(2).starts_with(tool); };
   if (std::ranges::any_of(std::array{"nvidia-smi", "dmesg", "journalctl", "ssh ", "grep "}, roots)) {
     prompt.command = text.substr(2);
-  } else if (text.front() == '<' || text.front() == '|' ||
-             text.substr(0, 300).find_first_of("$#@>") == std::string_view::npos ||
+  } else if (text.front() == '<' || text.front() == '|' || !formats::contains_any_of(text.substr(0, 300), "$#@>") ||
              !RE2::FullMatch(text, shape, hosts.data(), &hosts[1], &hosts[2], &hosts[3], &prompt.command)) {
     return std::nullopt;
   }

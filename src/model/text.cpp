@@ -11,6 +11,7 @@ namespace gpuvigil {
 namespace {
 
 char lower_char(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+char upper_char(char c) { return c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c; }
 bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
 
 }  // namespace
@@ -32,7 +33,13 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
 }
 
 bool contains_ignoring_case(std::string_view text, std::string_view part) {
-  return !std::ranges::search(text, part, {}, lower_char, lower_char).empty();
+  if (part.empty()) return false;
+  for (const char first : {lower_char(part.front()), upper_char(part.front())}) {
+    for (size_t at = text.find(first); at != std::string_view::npos; at = text.find(first, at + 1)) {
+      if (equal_ignoring_case(text.substr(at, part.size()), part)) return true;
+    }
+  }
+  return false;
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
@@ -75,7 +82,7 @@ std::optional<double> to_double(std::string_view text) {
 
 std::string upper(std::string_view text) {
   std::string result(text);
-  for (char& c : result) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  std::ranges::transform(result, result.begin(), upper_char);
   return result;
 }
 
