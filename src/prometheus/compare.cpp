@@ -64,11 +64,14 @@ std::string remedy_for_label(std::string_view name) {
   return find_dcgm_name(name) ? "give both the same counters file with -f" : "";
 }
 
+// These count from each program's start, or count its samples.
+bool counts_events(std::string_view name) {
+  const auto source = find_dcgm_name(name);
+  return source && source->kind >= DcgmSource::Kind::xid_count && source->kind <= DcgmSource::Kind::clock_total;
+}
+
 bool agree(std::string_view name, double theirs, double ours) {
   const auto source = find_dcgm_name(name);
-  // These count from each program's start, or count its samples.
-  if (source && source->kind >= DcgmSource::Kind::xid_count && source->kind <= DcgmSource::Kind::clock_total)
-    return true;
   const double gap = std::abs(theirs - ours);
   if (!source || source->kind == DcgmSource::Kind::used_ratio) return gap <= 0.02;
   if (source->kind != DcgmSource::Kind::field) return gap == 0;
@@ -153,6 +156,10 @@ class Comparer {
            fmt::format("{} is {} there, and {} here", label, shown(theirs.label({label})), shown(ours->label({label}))),
            remedy_for_label(label)},
           "label " + std::string(label));
+    }
+    if (counts_events(name)) {
+      result.uncompared += labels.empty() ? 1 : 0;
+      return;
     }
     const auto their_value = to_double(theirs.value);
     const bool same = their_value && agree(name, *their_value, to_double(ours->value).value_or(0));

@@ -22,6 +22,7 @@ struct Comparison {
   size_t metrics = 0;  // Theirs.
   size_t series = 0;
   size_t matching = 0;
+  size_t uncompared = 0;  // Their labels match, and their values cannot.
   std::vector<Difference> differences;
   std::vector<std::string> only_ours;
 };

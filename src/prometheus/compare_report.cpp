@@ -16,6 +16,11 @@ std::string as_text(const Comparison& comparison, bool colour) {
       .line(fmt::format("{} of the exporter's {} series, in {}, match ours in labels and value", comparison.matching,
                         comparison.series, counted(comparison.metrics, "metric")),
             Style::bold);
+  if (comparison.uncompared > 0) {
+    page.paragraph("", fmt::format("The values of {} more are not compared, since each program counts Xids and clock "
+                                   "events from its own start. Their labels match.",
+                                   comparison.uncompared));
+  }
   const Difference* previous = nullptr;
   for (const Difference& difference : comparison.differences) {
     if (previous == nullptr || previous->kind != difference.kind) {
@@ -49,6 +54,7 @@ std::string as_json(const Comparison& comparison) {
                                         {"metrics", comparison.metrics},
                                         {"series", comparison.series},
                                         {"matching_series", comparison.matching},
+                                        {"uncompared_series", comparison.uncompared},
                                         {"differences", report::array_of(comparison.differences, entry)},
                                         {"only_ours", report::array_of(comparison.only_ours, text)}}) +
          '\n';

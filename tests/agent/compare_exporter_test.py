@@ -62,6 +62,10 @@ class CompareExporter(Case):
         self.machine.play("clock_reasons = 0")
         counts = "".join(line for line in scrape.text.splitlines(True) if "DCGM_EXP_CLOCK_EVENTS_COUNT" in line)
         self.assertEqual(self.differences(counts), [])
+        saved = self.machine.write("counts.prom", counts)
+        report = json.loads(self.compare(saved, "--json").stdout)
+        self.assertEqual((report["matching_series"], report["uncompared_series"]), (0, report["series"]))
+        self.assertIn(f"The values of {report['series']} more are not compared", self.compare(saved).stdout)
         (found,) = self.differences(counts.replace(uuid(3), uuid(9)))
         self.assertEqual(found["kind"], "series")
 
