@@ -31,7 +31,7 @@ void add_users(Finding& finding, const Gpu& gpu, bool hurts_all) {
   }
 }
 
-void add_steps_and_users(Finding& finding, const Observation& node) {
+void add_steps_and_users(Finding& finding, const Observation& node, const std::vector<Finding>& all) {
   if (!finding.active) {
     finding.steps.clear();
     return;
@@ -39,7 +39,9 @@ void add_steps_and_users(Finding& finding, const Observation& node) {
   const Gpu* gpu = finding.gpu ? node.find(*finding.gpu) : nullptr;
   // A rule's own steps say how to look. A repair has the same steps whatever calls for it.
   if (finding.steps.empty() || finding.action >= Action::reset_gpu) {
-    std::ranges::copy(steps_for(finding.action, gpu, !node.boot.empty()), std::back_inserter(finding.steps));
+    const bool returned =
+        std::ranges::any_of(all, [&](const Finding& other) { return !other.active && same_key(other, finding); });
+    std::ranges::copy(steps_for(finding.action, gpu, !node.boot.empty(), returned), std::back_inserter(finding.steps));
   }
   if (finding.gpu_instance) return;
   const bool hurts_all = finding.severity != Severity::info && finding.action != Action::restart_app;
@@ -53,7 +55,7 @@ void add_steps_and_users(Finding& finding, const Observation& node) {
 
 void conclude(std::vector<Finding>& findings, const Observation& node, const health::Settings& settings) {
   fold_consequences(findings, settings);
-  for (Finding& finding : findings) add_steps_and_users(finding, node);
+  for (Finding& finding : findings) add_steps_and_users(finding, node, findings);
   sort_findings(findings);
 }
 

@@ -39,7 +39,7 @@ std::vector<Step> reset_steps(const Gpu* gpu, bool watched) {
 
 }  // namespace
 
-std::vector<Step> steps_for(Action action, const Gpu* gpu, bool watched) {
+std::vector<Step> steps_for(Action action, const Gpu* gpu, bool watched, bool returned) {
   switch (action) {
     case Action::none: return {};
     case Action::watch: return {{"Nothing for now. See whether it comes back", "sudo gpuvigil check"}};
@@ -51,7 +51,9 @@ std::vector<Step> steps_for(Action action, const Gpu* gpu, bool watched) {
     case Action::reboot_node:
       return {save_evidence(),
               {"Move the jobs off the node, then reboot it", "sudo systemctl reboot"},
-              {"Check again after the boot. If the fault returns, have the hardware looked at", "sudo gpuvigil check"}};
+              {returned ? "This fault was logged before, so have the hardware looked at. Check again after the boot"
+                        : "Check again after the boot. If the fault returns, have the hardware looked at",
+               "sudo gpuvigil check"}};
     case Action::replace_gpu:
       return {save_evidence(),
               {"Keep jobs off the GPU, and open a case with the vendor, giving its serial number",

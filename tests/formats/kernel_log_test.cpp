@@ -91,6 +91,16 @@ TEST(Boots, AFaultThatReturnsIsBothActiveAndHistory) {
             std::string(active) + "\n" + history);
 }
 
+TEST(Boots, TheStepsDoNotWaitForAFaultToReturnThatHas) {
+  const auto last_step = [](const std::string& log) { return check(log).finding().steps.back().text; };
+  const auto lost = [](const std::string& hour, const std::string& bus) {
+    return "Mar  3 " + hour + ":11:40 oak kernel: NVRM: Xid (PCI:0000:" + bus +
+           ":00): 79, GPU has fallen off the bus.\n";
+  };
+  EXPECT_TRUE(last_step(lost("02", "4e") + "-- Reboot --\n" + lost("03", "4e")).contains("was logged before"));
+  EXPECT_TRUE(last_step(lost("02", "1a") + "-- Reboot --\n" + lost("03", "4e")).contains("If the fault returns"));
+}
+
 TEST(Boots, ADriverReloadIsNoReboot) {
   EXPECT_EQ(check(at("[ 500.000000] ") + at("[ 900.000000] ", loading)).findings(), active);
   EXPECT_EQ(check(at("Mar  3 02:11:40 oak kernel: ") + "Mar  3 02:12:00 oak kernel: usb 1-1: reset\n" +
