@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
+#include <algorithm>
 
 #include "model/text.hpp"
 
@@ -10,21 +10,6 @@ namespace gpuvigil::alerts {
 namespace {
 
 constexpr double longest_retry_after = 3600;
-
-Result<void> check(const Route& route) {
-  for (const auto& [name, value] : route.headers) {
-    const auto in_name = [](char c) { return is_letter(c) || is_digit(c) || c == '-' || c == '_'; };
-    const auto is_control = [](char c) { return static_cast<unsigned char>(c) < ' ' && c != '\t'; };
-    if (name.empty() || !std::ranges::all_of(name, in_name))
-      return fail("a header's name is not valid: use letters, digits and dashes");
-    if (std::ranges::any_of(value, is_control))
-      return fail("a header's value holds a line break or another control character: remove it");
-  }
-  for (const double seconds :
-       {route.group_wait_seconds, route.group_interval_seconds, route.repeat_seconds, route.heartbeat_seconds})
-    if (!std::isfinite(seconds) || seconds < 0) return fail("a time is negative or not finite: give 0 or more seconds");
-  return {};
-}
 
 std::string_view remedy(unsigned status) {
   if (status < 400) return "redirects are not followed, so set url to the final address";
@@ -36,12 +21,7 @@ std::string_view remedy(unsigned status) {
 }  // namespace
 
 Result<std::unique_ptr<Courier>> Courier::open(net::Loop& loop, const Route& route) {
-  Result<net::Tls> tls;
-  if (const auto usable = check(route); !usable) {
-    tls = std::unexpected(usable.error());
-  } else if (route.url.tls) {
-    tls = net::client_tls(route.ca_file);
-  }
+  auto tls = route.url.tls ? net::client_tls(route.ca_file) : net::Tls();
   if (!tls) return fail(fmt::format("alert route {}: {}", clipped(route.name, 100), tls.error().message));
   return std::make_unique<Courier>(loop, route, std::move(*tls));
 }

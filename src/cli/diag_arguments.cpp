@@ -26,6 +26,7 @@ void add_compare_smi(CLI::App& app, Arguments& arguments) {
           "Example: sudo gpuvigil compare-smi",
           run_compare_smi);
   add_host(compare, arguments, "30");
+  compare.get_option("--host-root")->group("");  // It reads none of the host's files, and scripts may pass this.
 }
 
 void add_diag(CLI::App& app, Arguments& arguments) {

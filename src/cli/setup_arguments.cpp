@@ -35,10 +35,7 @@ void add_setup_commands(CLI::App& app, Arguments& arguments) {
       app, arguments, "completion", "Print a shell's script for completing commands and options",
       "For zsh, save it as _gpuvigil in a folder of $fpath.\nExample: source <(gpuvigil completion bash)",
       [](const Arguments& given) { return print_result(completion_script(given.words.front())); }, false);
-  add_words(completion, arguments, "shell", "bash, zsh or fish")
-      ->required()
-      ->expected(1)
-      ->check(CLI::IsMember({"bash", "zsh", "fish"}).description(""));
+  one_of({"bash", "zsh", "fish"}, add_words(completion, arguments, "shell", "The shell"))->required()->expected(1);
 }
 
 }  // namespace gpuvigil::cli

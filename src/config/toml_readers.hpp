@@ -126,6 +126,7 @@ inline Reader clusters(std::vector<std::string>& into) {
   });
 }
 
+// Requests carry them as they are, so nothing here may end a line. A value may be a secret, and is never shown.
 inline Reader headers(net::Parameters& into) {
   return {[&into](const toml::key& key, const toml::node& value) {
     for (const auto& [name, content] : table_of(key, value)) {

@@ -14,6 +14,7 @@
 #include "hub/repairs.hpp"
 #include "hub/schedulers.hpp"
 #include "hub/scraper.hpp"
+#include "hub/settings_trial.hpp"
 #include "hub/surveyor.hpp"
 #include "hub/upkeep.hpp"
 #include "net/listen_address.hpp"
@@ -40,8 +41,7 @@ Result<os::Fd> lock(const std::filesystem::path& data_dir) {
 }
 
 Result<net::Tls> tls_of(const config::HubSettings& settings) {
-  if (settings.tls_certificate.empty() != settings.tls_key.empty())
-    return fail("TLS needs both a certificate and its key: --tls-cert and --tls-key");
+  if (const auto paired = check_tls_pair(settings); !paired) return std::unexpected(paired.error());
   return settings.tls_key.empty() ? net::Tls() : net::server_tls(settings.tls_certificate, settings.tls_key);
 }
 

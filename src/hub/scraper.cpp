@@ -38,10 +38,9 @@ Scraper::~Scraper() {
 Result<void> Scraper::configure(const std::vector<config::ScrapeSource>& sources, const health::Settings& rules) {
   // A hub that is started without its targets must not forget them. Their nodes go silent.
   if (sources.empty() && !list_) return {};
-  auto list = TargetList::make(sources);
+  TargetList::Listing listing;
+  auto list = TargetList::open(sources, listing);
   if (!list) return std::unexpected(list.error());
-  TargetList::Listing listing = list->read();
-  if (!listing.faults.empty()) return fail(listing.faults.front());
   rules_ = std::make_shared<const health::Settings>(rules);
   list_ = std::make_shared<TargetList>(std::move(*list));
   adopt(std::move(listing));

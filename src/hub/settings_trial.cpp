@@ -10,11 +10,15 @@
 
 namespace gpuvigil::hub {
 
+Result<void> check_tls_pair(const config::HubSettings& settings) {
+  if (settings.tls_certificate.empty() == settings.tls_key.empty()) return {};
+  return fail("TLS needs both a certificate and its key: tls_certificate and tls_key, or --tls-cert and --tls-key");
+}
+
 Result<std::vector<std::string>> try_settings(config::HubSettings settings, bool with_files) {
   if (!net::parse_listen_address(settings.listen))
     return fail(fmt::format("no hub can listen on \"{}\". Write listen as :PORT or HOST:PORT", settings.listen));
-  if (settings.tls_certificate.empty() != settings.tls_key.empty())
-    return fail("TLS needs both tls_certificate and tls_key");
+  if (const auto paired = check_tls_pair(settings); !paired) return std::unexpected(paired.error());
   if (const auto checked = telemetry::check_settings(settings.history); !checked)
     return std::unexpected(checked.error());
   if (!with_files) {
@@ -30,10 +34,9 @@ Result<std::vector<std::string>> try_settings(config::HubSettings settings, bool
     if (const auto remote = telemetry::open_remote(loop, settings.history); !remote)
       return std::unexpected(remote.error());
   }
-  auto targets = TargetList::make(settings.scrape);
-  if (!targets) return std::unexpected(targets.error());
-  TargetList::Listing listing = targets->read();
-  if (!listing.faults.empty()) return fail(listing.faults.front());
+  TargetList::Listing listing;
+  if (const auto targets = TargetList::open(settings.scrape, listing); !targets)
+    return std::unexpected(targets.error());
   return std::move(listing.absent);
 }
 

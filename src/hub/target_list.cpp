@@ -22,13 +22,15 @@ std::vector<std::string> matching(const std::string& pattern) {
 
 }  // namespace
 
-Result<TargetList> TargetList::make(std::vector<config::ScrapeSource> sources) {
+Result<TargetList> TargetList::open(std::vector<config::ScrapeSource> sources, Listing& first) {
   TargetList list;
   for (config::ScrapeSource& source : sources) {
     auto tls = net::client_tls(source.ca_file);
     if (!tls) return std::unexpected(tls.error());
     list.sources_.emplace_back(std::move(source), std::move(*tls));
   }
+  first = list.read();
+  if (!first.faults.empty()) return fail(first.faults.front());
   return list;
 }
 

@@ -23,7 +23,8 @@ class TargetList {
     std::vector<std::string> absent;       // Of names that match no file.
   };
 
-  static Result<TargetList> make(std::vector<config::ScrapeSource> sources);
+  // Reads it a first time, when no file may be bad.
+  static Result<TargetList> open(std::vector<config::ScrapeSource> sources, Listing& first);
 
   // A file that has turned bad, or a name that matches none any more, keeps the targets that it last had.
   Listing read();

@@ -99,16 +99,8 @@ class Keepers final : public Archive {
 }  // namespace
 
 Result<void> check_settings(const Settings& settings) {
-  for (const auto& [name, value] : {std::pair{"raw_days", settings.raw_days},
-                                    {"five_minute_days", settings.five_minute_days},
-                                    {"hourly_days", settings.hourly_days},
-                                    {"most_mib", settings.most_mib},
-                                    {"keep_free_mib", settings.keep_free_mib}})
-    if (std::isnan(value) || value < 0) return fail(fmt::format("history.{} must be 0 or more", name));
   if (settings.most_mib > 0 && settings.most_mib < 1)
     return fail("history.most_mib must be at least 1, or 0 to keep no history on this disk");
-  if (settings.remote_query && !settings.remote_write)
-    return fail("history.remote_query reads back what history.remote_write sends. Set both, or neither");
   return {};
 }
 

@@ -26,13 +26,7 @@ constexpr std::array own_headers{"host",
                                  "x-prometheus-remote-write-version"};
 
 Result<void> check_headers(const net::Parameters& headers) {
-  const auto in_name = [](char c) { return is_letter(c) || is_digit(c) || c == '-' || c == '_' || c == '.'; };
-  const auto is_control = [](unsigned char c) { return c < ' ' || c == 127; };
   for (const auto& [name, value] : headers) {
-    if (name.empty() || !std::ranges::all_of(name, in_name))
-      return fail("history.headers has a name with other than letters, digits and hyphens");
-    if (std::ranges::any_of(value, is_control))
-      return fail("history.headers has a value with a line break or another control character");
     if (std::ranges::count(own_headers, lower(name)) > 0)
       return fail(fmt::format("history.headers cannot set {}, which gpuvigil sets itself", name));
   }

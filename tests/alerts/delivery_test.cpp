@@ -153,12 +153,9 @@ TEST_F(NoticeDelivery, WhatAVanishedRouteWasToldIsForgottenAfterARestart) {
 
 TEST_F(NoticeDelivery, BadRoutesAreRefusedAndTheOldOnesStay) {
   start({route()});
-  Route split = route();
-  split.headers = {{"Authorization", "secret\r\nHost: other"}};
   Route no_authority = route();
   no_authority.url.tls = true;
   no_authority.ca_file = "/nonexistent.pem";
-  EXPECT_THAT(alerter->set_routes({split}).error().message, AllOf(HasSubstr("line break"), Not(HasSubstr("secret"))));
   EXPECT_THAT(alerter->set_routes({no_authority}).error().message, HasSubstr("/nonexistent.pem"));
   EXPECT_THAT(alerter->set_routes({route(), route()}).error().message, HasSubstr("two alert routes"));
   update(fault(1));

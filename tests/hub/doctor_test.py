@@ -231,10 +231,22 @@ class ConfigCheck(unittest.TestCase):
                             ('[history]\nremote_write = "http://a"\nheaders = {Host = "b"}', "cannot set Host"),
                             ('[history]\nremote_write = "http://a"\nremote_query = "http://a/?b"', "parameters"),
                             ('[history]\nremote_write = "http://a?b"', "write it as http://HOST:PORT/PATH"),
+                            ('[history]\nremote_query = "http://a"', "needs remote_write"),
+                            ("[history]\nraw_days = -1", "raw_days"),
+                            ('[[alerts]]\nkind = "slack"\nurl = "http://a"\nrepeat_seconds = nan', "repeat_seconds"),
                             ("[history]\nmost_mib = 0.5", "most_mib")]:
             done = self.check(text)
             self.assertEqual((done.returncode, done.stdout), (3, ""), text)
             self.assertIn(cause, done.stderr)
+
+    def test_no_header_can_break_a_request(self):
+        for start in ('[history]\nremote_write = "http://a"\nheaders', '[[repair]]\nmode = "auto"\nticket_headers',
+                      '[[alerts]]\nkind = "webhook"\nheaders'):
+            for header, cause in [(r'{A = "secret\r\nB: c"}', "one line"), ('{"A: secret" = "b"}', "may have only")]:
+                done = self.check(f"{start} = {header}")
+                self.assertEqual(done.returncode, 3, done)
+                self.assertRegex(done.stderr, f":3: a header.*{cause}")
+                self.assertNotIn("secret", done.stderr)
 
     def test_a_mistake_names_its_line(self):
         done = self.check('[[repair]]\nmode = "automatic"\n')

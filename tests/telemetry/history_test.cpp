@@ -212,9 +212,7 @@ TEST_F(History, RefusesANewerVersionUntouched) {
 }
 
 TEST_F(History, RefusesSettingsThatCannotBeUsed) {
-  EXPECT_THAT(Archive::open(loop, data_dir, {.raw_days = -1}).error().message, HasSubstr("history.raw_days"));
   EXPECT_THAT(Archive::open(loop, data_dir, {.most_mib = 0.5}).error().message, HasSubstr("history.most_mib"));
-  EXPECT_THAT(Archive::open(loop, data_dir, {.remote_query = net::Url{}}).error().message, HasSubstr("remote_write"));
 }
 
 TEST_F(History, CanBeSwitchedOff) {

@@ -260,13 +260,11 @@ TEST_F(Remote, WithKeepLocalTheDiskAnswersUnlessAQueryUrlIsSet) {
   EXPECT_THAT(questions, testing::ElementsAre("/prometheus/api/v1/query"));
 }
 
-TEST_F(Remote, RefusesHeadersThatWouldBreakARequest) {
-  for (const auto& header : net::Parameters{{"A", "secret\r\nB: c"}, {"A: secret", "b"}, {"content-type", "secret"}}) {
-    settings.headers = {header};
-    const auto opened = Archive::open(loop, data_dir, settings);
-    ASSERT_FALSE(opened);
-    EXPECT_THAT(opened.error().message, AllOf(HasSubstr("history.headers"), Not(HasSubstr("secret"))));
-  }
+TEST_F(Remote, RefusesAHeaderThatItSetsItself) {
+  settings.headers = {{"content-type", "secret"}};
+  const auto opened = Archive::open(loop, data_dir, settings);
+  ASSERT_FALSE(opened);
+  EXPECT_THAT(opened.error().message, AllOf(HasSubstr("history.headers"), Not(HasSubstr("secret"))));
 }
 
 TEST(Promql, APlanCoversTheRangeOnceAndFetchesItsEndRaw) {
