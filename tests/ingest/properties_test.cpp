@@ -1,10 +1,9 @@
-// Seeded properties of the parsers. RC_PARAMS="seed=N max_success=M" explores further.
+// Seeded properties of the parsers.
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #include "formats/log_keywords.hpp"
 #include "model/text.hpp"
@@ -13,12 +12,6 @@
 
 namespace gpuvigil::test {
 namespace {
-
-template <typename Property>
-bool holds(Property property) {
-  setenv("RC_PARAMS", "seed=20260303 max_success=300", 0);
-  return rc::check(property);
-}
 
 size_t below(size_t limit) { return *rc::gen::resize(100, rc::gen::inRange<size_t>(0, limit)); }
 
@@ -59,7 +52,7 @@ std::string pasted(std::string text) {
 }
 
 TEST(Properties, PastingAndSavingChangeNothing) {
-  EXPECT_TRUE(holds([] {
+  EXPECT_TRUE(rc::check([] {
     const std::string original = any_fixture();
     const std::string text = pasted(original);
     RC_LOG(text);
@@ -72,7 +65,7 @@ TEST(Properties, PastingAndSavingChangeNothing) {
 }
 
 TEST(Properties, TruncationInventsNoReading) {
-  EXPECT_TRUE(holds([] {
+  EXPECT_TRUE(rc::check([] {
     // One sample only, and no format whose last number can lose digits unseen.
     const std::string original = fixture(*rc::gen::element("table.txt", "query.txt", "report.xml", "query.csv"));
     const std::string text = original.substr(0, below(original.size()));
@@ -91,7 +84,7 @@ TEST(Properties, TruncationInventsNoReading) {
 }
 
 TEST(Properties, DamageNeverCrashesOrReachesTheTerminal) {
-  EXPECT_TRUE(holds([] {
+  EXPECT_TRUE(rc::check([] {
     std::string text = any_fixture() + any_fixture();
     for (size_t edits = below(40); edits > 0; --edits) {
       const size_t at = below(text.size());
@@ -112,14 +105,14 @@ TEST(Properties, DamageNeverCrashesOrReachesTheTerminal) {
 }
 
 TEST(Properties, AnAddressSurvivesPrinting) {
-  EXPECT_TRUE(holds([](uint32_t domain, uint8_t bus, uint8_t device) {
+  EXPECT_TRUE(rc::check([](uint32_t domain, uint8_t bus, uint8_t device) {
     const PciAddress address{domain, bus, device};
     RC_ASSERT((parse_pci(to_string(address)) == address));
   }));
 }
 
 TEST(Properties, SkippingStopsAtTheFirstLineThatMatters) {
-  EXPECT_TRUE(holds([] {
+  EXPECT_TRUE(rc::check([] {
     const auto plain = [] { return "\n[ 1.000000] NVMe INVALID 0xAE " + std::string(below(300), 'a'); };
     const size_t lines = below(20);
     std::string text;

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include "model/text.hpp"
 #include "telemetry/rig.hpp"
 
 namespace gpuvigil::telemetry {
@@ -86,10 +87,7 @@ TEST(Block, KeepsItsFormat) {
     samples[i].summary.spreads[4] = Spread{2619, 2619, 2619};
     samples[i].summary.reasons = i / 2 * 4;
   }
-  std::string hex;
-  for (const unsigned char byte : block_of(samples).bytes)
-    hex += {"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
-  EXPECT_EQ(hex, "824a109604680018761177e13657179f19565dfe0e7ea7fe2d");
+  EXPECT_EQ(hex(block_of(samples).bytes), "824a109604680018761177e13657179f19565dfe0e7ea7fe2d");
 }
 
 }  // namespace
