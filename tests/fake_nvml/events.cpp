@@ -36,12 +36,6 @@ NVML nvmlEventSetCreate(EventSet* set) {
   return success;
 }
 
-NVML nvmlEventSetFree(EventSet set) {
-  close(set->changes);
-  delete set;
-  return success;
-}
-
 NVML nvmlDeviceRegisterEvents(Device device, unsigned long long types, EventSet set) {
   const Call call(__func__, device);
   if (call.fault != success) return call.fault;

@@ -13,7 +13,8 @@ unsigned number_of(std::optional<unsigned> gpu, std::string_view key, unsigned o
   return values.empty() ? otherwise : static_cast<unsigned>(values[0].base);
 }
 
-// By its index, or by the fake NVML's UUID, which holds the card and, at its end, the index of a MIG instance.
+// By its index, or by the fake NVML's UUID, which holds the card. That of a MIG instance ends in two hex digits: the
+// GPU's resets, and the instance's index.
 std::unique_ptr<SimulatedGpu> find_gpu(Machine& machine, std::string_view name) {
   const bool mig = name.starts_with("MIG-fa4e00");
   const bool uuid = name.size() == 40 && (mig || name.starts_with("GPU-fa4e00"));
@@ -23,8 +24,8 @@ std::unique_ptr<SimulatedGpu> find_gpu(Machine& machine, std::string_view name) 
     if (uuid ? byte_at(10) != number_of(gpu, "card", gpu) : name != std::to_string(gpu)) continue;
     if (!mig) return std::make_unique<SimulatedGpu>(machine, gpu, std::nullopt);
     const std::vector<Number>& ids = scenario->numbers(gpu, "mig_instance_ids");
-    if (const auto instance = byte_at(38); instance && *instance < ids.size())
-      return std::make_unique<SimulatedGpu>(machine, gpu, static_cast<unsigned>(ids[*instance].base));
+    if (const auto instance = byte_at(38); instance && *instance % 16 < ids.size())
+      return std::make_unique<SimulatedGpu>(machine, gpu, static_cast<unsigned>(ids[*instance % 16].base));
   }
   throw Failure("no-device", "the scenario has no GPU " + std::string(name));
 }

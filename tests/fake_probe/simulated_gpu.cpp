@@ -24,7 +24,7 @@ SimulatedGpu::SimulatedGpu(Machine& machine, unsigned index, std::optional<unsig
 
 void SimulatedGpu::begin(std::string_view step) {
   scenario_ = Scenario::current(true);
-  facts_ = {.nominal_gbps = gpu_instance_ ? 0 : number("probe_nominal_gbps", 3350),
+  facts_ = {.nominal_gbps = gpu_instance_ ? 0.0 : 3350.0,
             .peak_tflops = number("probe_peak_tflops", 989),
             .kernels = {"fast", "plain"},
             .shape = {.rows = 24, .columns = 32, .depth = 64},
@@ -81,10 +81,9 @@ std::optional<Buffer> SimulatedGpu::allocate(std::size_t bytes) {
 
 Buffer SimulatedGpu::allocate_on_host(std::size_t bytes, std::optional<int> numa) {
   const std::size_t words = bytes / sizeof(Word);
-  const auto node = static_cast<int>(number("probe_numa", numa.value_or(-1)));
   return {{new Word[words](), [](const Word* start) { delete[] start; }},
           words,
-          node >= 0 ? std::optional(node) : std::nullopt};
+          numa.value_or(-1) >= 0 ? numa : std::nullopt};
 }
 
 std::unique_ptr<Queue> SimulatedGpu::queue(Share /*share*/) { return simulated_queue(machine_, *this); }

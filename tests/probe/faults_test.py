@@ -115,6 +115,11 @@ class Simulated(unittest.TestCase):
                               visible=f"MIG-fa4e0001-0000-4000-8000-00000000000{index}")
             self.assertEqual(done.only("gbps", "nominal_gbps"), ("done", gbps, "0"))
 
+    def test_a_mig_instance_is_found_after_a_reset(self):
+        [done] = self.ask("resets = 1\nprobe_memory_gbps_of_9 = 190", "bandwidth device=0", machine="a100-mig",
+                          visible="MIG-fa4e0001-0000-4000-8000-000000000012")
+        self.assertEqual(done.only("gbps"), ("done", "190"))
+
     def test_progress_rises(self):
         for request in ("memory device=0", "product device=0 seconds=5", "copy list=0>1 seconds=5"):
             shares = [float(line["done"]) for line in self.ask("", request, progress=True) if line.word == "progress"]

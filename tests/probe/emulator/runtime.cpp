@@ -1,7 +1,7 @@
 // CUDA's runtime, as far as the probe uses it: three small GPUs, of which the first two are peers. All work is done at
 // once. The environment sets the scene:
 //   EMULATED_CAPABILITY   90 for 9.0
-//   EMULATED_FAILURE      A function's name, a space, and the error that it returns
+//   EMULATED_FAILURE      A function's name, or direct_copy for a copy between peers, a space, and the error it returns
 //   EMULATED_FLIP         The word that has a bit flipped before each check or comparison
 #include <cuda_runtime_api.h>
 #include <sys/mman.h>
