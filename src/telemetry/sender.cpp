@@ -25,6 +25,11 @@ size_t cost_of(const Parcel& parcel) { return parcel.ends_track() ? 3 * summary_
 
 }  // namespace
 
+double retry_wait(const Result<net::Answer>& answer, double backoff_seconds) {
+  const double asked = answer ? std::min(answer->retry_after.value_or(0), longest_asked_wait) : 0;
+  return std::max(asked, backoff_seconds);
+}
+
 Sender::Sender(net::Loop& loop, net::Worker& worker, Endpoint endpoint, size_t most_bytes)
     : loop_(loop),
       worker_(worker),
@@ -113,8 +118,7 @@ void Sender::answered(const Result<net::Answer>& answer) {
              turn_ - erring_since_.value_or(turn_) < most_turns_of_500;
   failing_since_ = waiting_ ? std::optional(failing_since_.value_or(turn_)) : std::nullopt;
   if (waiting_) {
-    const double asked = answer ? std::min(answer->retry_after.value_or(0), longest_asked_wait) : 0;
-    retry_ = loop_.after(std::max(asked, backoff_.next(first_wait, longest_wait)), [this] {
+    retry_ = loop_.after(retry_wait(answer, backoff_.next(first_wait, longest_wait)), [this] {
       ++figures_.remote_retries;
       send();
     });

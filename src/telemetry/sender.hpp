@@ -12,6 +12,9 @@
 
 namespace gpuvigil::telemetry {
 
+// The seconds before a request is tried again: the backoff's, or more if the answer asks for it, up to five minutes.
+double retry_wait(const Result<net::Answer>& answer, double backoff_seconds);
+
 // Sends parcels by remote write, in order, on one connection. A request is tried until the engine takes it or refuses
 // it for good, as ten minutes of 500 count too. Meanwhile the queue grows to its bound, and then loses its oldest.
 class Sender {

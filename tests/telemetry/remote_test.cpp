@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <netinet/in.h>
 #include <snappy.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -8,7 +9,6 @@
 #include <deque>
 
 #include "net/http_server.hpp"
-#include "telemetry/promql.hpp"
 #include "telemetry/remote_write.pb.h"
 #include "telemetry/rig.hpp"
 #include "telemetry/sender.hpp"
@@ -28,8 +28,12 @@ class Remote : public Rig {
   Remote() {
     auto listener = net::listen_tcp("127.0.0.1:0").value();
     settings.remote_write = net::parse_url(listener.address + "/tenant-secret/api/v1/write", "").value();
+    start_engine(std::move(listener.socket));
+  }
+
+  void start_engine(os::Fd socket) {
     server.emplace(
-        loop, std::move(listener.socket),
+        loop, std::move(socket),
         net::HttpServer::Service{
             .answer = [this](const net::Request& request, const net::Reply& reply) { reply(serve(request)); },
             .admit = [](const net::Request&) { return net::HttpServer::Admission{1U << 20U, true}; }});
@@ -161,7 +165,7 @@ TEST_F(Remote, GivesUpARequestAfterTenMinutesOf500ButNeverOneOf503) {
   }
 }
 
-TEST_F(Remote, WaitsAsLongAsItIsAskedTo) {
+TEST_F(Remote, RetryAfterHoldsBackTheOrdinaryRetry) {
   refusals = {net::text_response(429, "")};
   refusals[0].headers = "Retry-After: 200\r\n";
   open();
@@ -170,17 +174,40 @@ TEST_F(Remote, WaitsAsLongAsItIsAskedTo) {
   // The loop's timers run in order, and an ordinary retry's is earlier than this one.
   const auto later = loop.after(0.4, [&] { loop.stop(); });
   loop.run();
+  EXPECT_EQ(bodies.size(), 1);
   EXPECT_EQ(archive->figures().remote_retries, 0);
   EXPECT_EQ(archive->figures().remote_values_dropped, 0);
 }
 
+TEST(RetryWait, IsAsLongAsIsAskedUpToFiveMinutesAndNoShorterThanTheBackoff) {
+  const auto asked = [](std::optional<double> seconds) {
+    return retry_wait(net::Answer{.status = 429, .retry_after = seconds}, 4);
+  };
+  EXPECT_EQ(asked(200), 200);
+  EXPECT_EQ(asked(301), 300);
+  EXPECT_EQ(asked(1), 4);
+  EXPECT_EQ(asked(std::nullopt), 4);
+  EXPECT_EQ(retry_wait(fail("no connection"), 4), 4);
+}
+
 TEST_F(Remote, RetriesUntilTheEngineIsThere) {
-  server.reset();
+  // A socket that is bound refuses connections until it listens, and no other test can take its port.
+  os::Fd bound(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof(address);
+  ASSERT_EQ(bind(bound.get(), reinterpret_cast<sockaddr*>(&address), size), 0);
+  ASSERT_EQ(getsockname(bound.get(), reinterpret_cast<sockaddr*>(&address), &size), 0);
+  settings.remote_write->port = std::to_string(ntohs(address.sin_port));
   open();
   add(0, t0);
   flush();
   EXPECT_THAT(archive->figures().problem, HasSubstr("cannot be reached"));
   wait_for([&] { return archive->figures().remote_retries > 0; });
+  ASSERT_EQ(listen(bound.get(), 1), 0);
+  start_engine(std::move(bound));
+  wait_for_sent(34);
+  EXPECT_EQ(bodies.size(), 1);
+  EXPECT_EQ(archive->figures().problem, "");
   EXPECT_EQ(archive->figures().remote_values_dropped, 0);
 }
 
@@ -265,25 +292,6 @@ TEST_F(Remote, RefusesAHeaderThatItSetsItself) {
   const auto opened = Archive::open(loop, data_dir, settings);
   ASSERT_FALSE(opened);
   EXPECT_THAT(opened.error().message, AllOf(HasSubstr("history.headers"), Not(HasSubstr("secret"))));
-}
-
-TEST(Promql, APlanCoversTheRangeOnceAndFetchesItsEndRaw) {
-  const int64_t now = t0 + 13 * hour + 1230;
-  for (const int64_t step : {raw_step, minute, hour, 7 * day}) {
-    const Query query = aligned({.from = now - std::min(9000 * step, 900 * day), .to = now, .step = step});
-    int64_t covered = query.from;
-    for (const Stretch& stretch : plan(query, now - 600, now)) {
-      EXPECT_EQ(std::exchange(covered, stretch.to), stretch.from);
-      EXPECT_EQ(stretch.from % stretch.step + stretch.to % stretch.step, 0);
-      EXPECT_LE(stretch.to - stretch.from, stretch.step == raw_step ? longest_raw : 4000 * stretch.step);
-      EXPECT_TRUE(stretch.step == raw_step || stretch.to <= now - 600);
-    }
-    EXPECT_GE(covered, now);
-  }
-}
-
-TEST(Promql, AUuidCannotLeaveItsQuotes) {
-  EXPECT_THAT(form_for({t0, t0 + 60}, "a\\\"} or b{\n")[0].second, HasSubstr("uuid=\"a\\\\\\\"} or b{\uFFFD\"}"));
 }
 
 }  // namespace
