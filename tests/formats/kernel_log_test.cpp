@@ -1,9 +1,13 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "support/check.hpp"
 
 namespace gpuvigil::test {
 namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
 
 constexpr const char* fault = "NVRM: Xid (PCI:0000:4e:00): 119, pid=7, name=nvc:[driver], Timeout\n";
 constexpr const char* active = "GPU 0000:4e:00.0 xid/119 critical reset-gpu";
@@ -59,8 +63,8 @@ TEST(KernelLog, AProcessNameCannotRaiseTheAction) {
 }
 
 TEST(KernelLog, SaysWhenAProgramWroteTheLine) {
-  EXPECT_TRUE(check(at("12,5,1000000,-;")).finding().notes.back().starts_with("A program wrote"));
-  EXPECT_FALSE(check(at("4,5,1000000,-;")).finding().notes.back().starts_with("A program wrote"));
+  EXPECT_THAT(check(at("12,5,1000000,-;")).finding().notes.back(), StartsWith("A program wrote"));
+  EXPECT_THAT(check(at("4,5,1000000,-;")).finding().notes.back(), Not(StartsWith("A program wrote")));
 }
 
 TEST(KernelLog, JoinsTheThreeLinesOfAFailedProbe) {
@@ -97,8 +101,8 @@ TEST(Boots, TheStepsDoNotWaitForAFaultToReturnThatHas) {
     return "Mar  3 " + hour + ":11:40 oak kernel: NVRM: Xid (PCI:0000:" + bus +
            ":00): 79, GPU has fallen off the bus.\n";
   };
-  EXPECT_TRUE(last_step(lost("02", "4e") + "-- Reboot --\n" + lost("03", "4e")).contains("was logged before"));
-  EXPECT_TRUE(last_step(lost("02", "1a") + "-- Reboot --\n" + lost("03", "4e")).contains("If the fault returns"));
+  EXPECT_THAT(last_step(lost("02", "4e") + "-- Reboot --\n" + lost("03", "4e")), HasSubstr("was logged before"));
+  EXPECT_THAT(last_step(lost("02", "1a") + "-- Reboot --\n" + lost("03", "4e")), HasSubstr("If the fault returns"));
 }
 
 TEST(Boots, ADriverReloadIsNoReboot) {

@@ -1,4 +1,4 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <filesystem>
 
@@ -6,6 +6,8 @@
 
 namespace gpuvigil::test {
 namespace {
+
+using testing::EndsWith;
 
 TEST(BadInput, EachKindIsNamed) {
   EXPECT_EQ(check("").problem_list(), "0: it is empty");
@@ -17,7 +19,9 @@ TEST(BadInput, EachKindIsNamed) {
   EXPECT_EQ(check("Dear team,\nour GPU is slow. Driver Version: 550.90\n").problem_list(),
             "0: it holds nothing that gpuvigil recognises");
   EXPECT_EQ(check_paths({"/nonexistent"}).problem_list(), "0: cannot read it: No such file or directory");
-  EXPECT_EQ(check_paths({Scratch().path()}).status(), Status::unknown);
+  const Checked empty = check_paths({Scratch().path()});
+  EXPECT_EQ(empty.problem_list(), "0: the folder holds nothing that gpuvigil recognises");
+  EXPECT_EQ(empty.status(), Status::unknown);
 }
 
 TEST(BadInput, OneBadFileHidesNoOtherAndIsNotHealthy) {
@@ -51,8 +55,7 @@ TEST(BadInput, ATruncatedGzipGivesWhatItHolds) {
   std::filesystem::resize_file(path, std::filesystem::file_size(path) / 2);
   const Checked result = check_paths({path});
   EXPECT_EQ(result.status(), Status::critical);
-  EXPECT_TRUE(result.problem_list().ends_with("the gzip data ends early: the input breaks off here"))
-      << result.problem_list();
+  EXPECT_THAT(result.problem_list(), EndsWith("the gzip data ends early: the input breaks off here"));
   EXPECT_GT(result.problems.back().line, 1000);
 }
 
@@ -64,7 +67,7 @@ TEST(Limits, ALineOfOneMebibyte) {
   EXPECT_EQ(result.status(), Status::unknown);
 }
 
-TEST(Limits, AFileOfSixteenGibibytesIsRefusedUnread) {
+TEST(Limits, AFileOfOverSixteenGibibytesIsRefusedUnread) {
   const Scratch folder;
   const std::string path = folder.write("log", fixture("dmesg.txt"));
   std::filesystem::resize_file(path, (uint64_t{16} << 30U) + 1);
@@ -75,14 +78,14 @@ TEST(Limits, SizeCountsAfterDecompression) {
   std::string log;
   while (log.size() < (size_t{3} << 20U)) log += "[ 1.000000] eth0: up\n";
   const Checked result = check_paths({Scratch().write_gzip("log.gz", log)}, "", {.input_bytes = 1 << 20});
-  EXPECT_TRUE(result.problem_list().ends_with("it is larger than 1 MiB, so the rest was not read"));
+  EXPECT_THAT(result.problem_list(), EndsWith("it is larger than 1 MiB, so the rest was not read"));
   EXPECT_EQ(result.status(), Status::unknown);
 }
 
 TEST(Limits, JsonSize) {
   std::string large = "[\n";
   for (int i = 0; i < 130; ++i) large += "{" + std::string(1 << 19, ' ') + "},\n";
-  EXPECT_TRUE(check(large).problem_list().ends_with("it is larger than 64 MiB, so the rest was not read"));
+  EXPECT_THAT(check(large).problem_list(), EndsWith("it is larger than 64 MiB, so the rest was not read"));
 }
 
 TEST(Limits, XmlSizeAndDepth) {
@@ -94,7 +97,7 @@ TEST(Limits, XmlSizeAndDepth) {
   EXPECT_EQ(check(large).problem_list(), "129: the XML document is larger than 64 MiB");
 }
 
-TEST(BadInput, NorAreThoseThatRotationLeaves) {
+TEST(BadInput, TheNulsThatRotationLeavesAreNotBinary) {
   const std::string hole(size_t{3} << 20U, '\0');
   EXPECT_EQ(check(hole + xid_line(2, "1a", "79, x")).status(), Status::critical);
   EXPECT_EQ(check(hole).problem_list(), "0: it is binary, not text");

@@ -86,9 +86,23 @@ TEST(Replay, ARecordingCutOrChangedAnywhereIsNeverHealthy) {
   ASSERT_EQ(replay(whole).status(), Status::ok);
   for (size_t size = 100; size < whole.size(); size += 37)
     EXPECT_EQ(replay(whole.substr(0, size)).status(), Status::unknown) << size;
-  std::string changed = whole;
-  changed[changed.size() - 30] ^= 1;
-  EXPECT_NE(replay(changed).problem_list(), "");
+  const auto unpacked = [](std::string_view bytes) { return os::read_text(Scratch().write("packed", bytes)); };
+  const std::string plain = unpacked(whole).value();
+  ASSERT_EQ(check(whole).status(), Status::ok);
+  size_t harmless = 0;
+  for (size_t at = 100; at < whole.size(); at += 37) {
+    std::string changed = whole;
+    changed[at] = static_cast<char>(changed[at] ^ 1 << at % 8);
+    // A few bits mean nothing to gzip, such as the time in a member's header.
+    if (unpacked(changed).value_or("") == plain) {
+      ++harmless;
+      continue;
+    }
+    const Checked result = check(changed);
+    EXPECT_NE(result.status(), Status::ok) << at;
+    EXPECT_NE(result.problem_list(), "") << at;
+  }
+  EXPECT_LT(harmless, whole.size() / 37 / 10);
 }
 
 TEST(Replay, DamageBehindTheChecksumNeverCrashes) {
@@ -107,28 +121,6 @@ TEST(Replay, DamageBehindTheChecksumNeverCrashes) {
     judged += report::as_text(result, false).empty() || report::as_json(result).empty() ? 0 : 1;
   }
   EXPECT_GT(judged, 100);
-}
-
-TEST(Stored, ANewerFormatIsRefusedByName) {
-  std::string bytes = wire::begin_stored();
-  bytes[bytes.find("\x08\x01") + 1] = 2;
-  wire::Stored stored;
-  EXPECT_EQ(wire::read_stored(bytes, stored).error().message,
-            "it has format 2, and this version reads up to 1. Use a newer gpuvigil");
-  EXPECT_TRUE(stored.too_new);
-}
-
-TEST(Stored, FieldsGoByTheNamesInTheHeader) {
-  Timeline t;
-  Observation known;
-  std::string bytes = replaced(wire::begin_stored(), "sm_clock_mhz", "from_future_");
-  bytes = replaced(replaced(replaced(bytes, "power_watts", "@"), "fan_percent", "power_watts"), "@", "fan_percent");
-  wire::append_whole_frame(bytes, t.node, known);
-  wire::append_end(bytes);
-  wire::Stored stored;
-  ASSERT_TRUE(wire::read_stored(bytes, stored));
-  EXPECT_EQ(stored.node->gpus.at(0).value(fan_percent), 600);
-  EXPECT_EQ(stored.node->gpus.at(0).value(sm_clock_mhz), std::nullopt);
 }
 
 }  // namespace

@@ -1,13 +1,15 @@
 #include "slurm/cluster.hpp"
 
 #include <fmt/core.h>
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "model/text.hpp"
 #include "slurm/gres.hpp"
 
 namespace gpuvigil::slurm {
 namespace {
+
+using testing::StartsWith;
 
 using Counts = std::map<std::string, unsigned>;
 using Texts = std::vector<std::string>;
@@ -132,9 +134,9 @@ TEST(SlurmCluster, ForgedLinesGiveNoJobAGpuThatIsNotItsOwn) {
 
 TEST(SlurmCluster, RefusesOutputThatIsCutOrOfAnotherForm) {
   const std::string whole = node("n1", "gpu:4", "gpu:0");
-  EXPECT_TRUE(
-      parse_cluster({mark, whole.substr(0, whole.size() - 4)}).error().message.starts_with("sinfo did not print"));
-  EXPECT_TRUE(parse_cluster({mark, whole, "JOBID USER\n"}).error().message.starts_with("squeue did not print"));
+  EXPECT_THAT(parse_cluster({mark, whole.substr(0, whole.size() - 4)}).error().message,
+              StartsWith("sinfo did not print"));
+  EXPECT_THAT(parse_cluster({mark, whole, "JOBID USER\n"}).error().message, StartsWith("squeue did not print"));
 }
 
 }  // namespace

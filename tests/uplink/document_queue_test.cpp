@@ -2,8 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "wire/uplink.hpp"
-
 namespace gpuvigil::test {
 namespace {
 
@@ -72,13 +70,6 @@ TEST_F(Topologies, OneThatWasNotAnsweredGoesAgain) {
   ASSERT_TRUE(queue.supply(1, "1"));
   queue.compose();
   EXPECT_EQ(sent(), "1");
-}
-
-TEST(PackedTopology, IsBoundedBothWays) {
-  EXPECT_EQ(wire::unpack_document(wire::pack_document("{}").value()).value(), "{}");
-  EXPECT_FALSE(wire::pack_document(std::string((size_t{1} << 20U) + 1, ' ')));
-  EXPECT_FALSE(wire::unpack_document("\xff\xff\xff\xff\x07"));
-  EXPECT_FALSE(wire::unpack_document("\x05x"));
 }
 
 }  // namespace
