@@ -4,8 +4,6 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include <fstream>
-
 #include "support/files.hpp"
 
 namespace gpuvigil::test {
@@ -20,16 +18,14 @@ class Senders : public testing::Test {
 
   static Workload pod(const char* name) { return {.kind = Workload::Kind::pod, .name = name, .name_space = "ml"}; }
 
-  void start(unsigned pid, const std::string& cgroup) {
-    const std::filesystem::path folder = root / "proc" / std::to_string(pid);
-    std::filesystem::create_directories(folder);
-    std::ofstream(folder / "status") << "Name:\tpython3\nPPid:\t1\nUid:\t0\t0\t0\t0\n";
-    std::ofstream(folder / "cgroup") << "0::" << cgroup << '\n';
+  void start(unsigned pid, const std::string& cgroup) const {
+    root.write(fmt::format("proc/{}/status", pid), "Name:\tpython3\nPPid:\t1\nUid:\t0\t0\t0\t0\n");
+    root.write(fmt::format("proc/{}/cgroup", pid), "0::" + cgroup + '\n');
   }
 
-  // As "train 0 of 2": the pod, the GPU, and how many the pod has.
+  // As "train GPU 0 of 2": the pod, the GPU, and how many the pod has.
   std::string standing(unsigned pid) {
-    host::ProcessTable processes(root);
+    host::ProcessTable processes(root.path());
     processes.refresh();
     const auto found = agent::standings_of({{pid, 0}}, gpus, processes, [](unsigned) { return ""; }).at({pid, 0});
     if (!found) return "none";
@@ -37,8 +33,7 @@ class Senders : public testing::Test {
                        found->gpus);
   }
 
-  Scratch scratch;
-  std::filesystem::path root = scratch.path("root");
+  Scratch root;
   std::vector<Gpu> gpus{{.id = {.index = 0}, .processes = {{.pid = 10}}, .workloads = {pod("train")}},
                         {.id = {.index = 1}, .workloads = {pod("train")}}};
 };

@@ -88,7 +88,7 @@ TEST_F(NoticeDelivery, AFaultThatEndedWhileTheReceiverWasDownIsMentionedOnce) {
   EXPECT_THAT(store, IsEmpty());
 }
 
-TEST_F(NoticeDelivery, ALongOutageKeepsABoundedNumberAndRoomForCriticalFaults) {
+TEST_F(NoticeDelivery, ABacklogKeepsABoundedNumberAndRoomForCriticalFaults) {
   start({route()});
   for (int id = 1; id <= 16'000; ++id) update(resolved(fault(id, Severity::warning)));
   update(resolved(fault(16'001)));

@@ -33,7 +33,7 @@ TEST_F(NoticeForms, EachHoldsTheEvidenceTheJobTheNextStepAndALink) {
   for (const Post& post : posts) {
     EXPECT_THAT(post.body, AllOf(HasSubstr("NVRM: Xid 79"), HasSubstr("job 7 (alice)"), HasSubstr("sudo reboot"),
                                  HasSubstr("https://hub.example/findings/1"), Not(HasSubstr("SIMULATED"))));
-    EXPECT_EQ(post["/schema"], post.target.ends_with("hook") ? "1" : "");
+    EXPECT_EQ(post["/schema"], post.target.ends_with("hook") ? "1" : "absent");
   }
 }
 

@@ -114,7 +114,7 @@ TEST_F(NoticeGrouping, WorseningIsToldAgainAndEasingResolvesWhereItIsNoLongerTak
   update(fault(1));
   EXPECT_EQ(by_route(), (Heard{{"ops", "firing worsened"}, {"pager", "firing opened"}}));
   update(fault(1, Severity::warning));
-  EXPECT_EQ(by_route(), (Heard{{"ops", "firing eased"}, {"pager", "resolved "}}));
+  EXPECT_EQ(by_route(), (Heard{{"ops", "firing eased"}, {"pager", "resolved absent"}}));
   EXPECT_EQ(store.size(), 1U);
 }
 

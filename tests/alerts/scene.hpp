@@ -11,6 +11,7 @@
 
 #include "alerts/alerter.hpp"
 #include "net/http_server.hpp"
+#include "support/json.hpp"
 
 namespace gpuvigil::alerts::test {
 
@@ -49,16 +50,8 @@ struct Post {
   std::string target;
   std::string authorization;
   std::string body;
-  unsigned status = 0;
 
-  // The value at a JSON pointer, with a string unquoted. Empty if there is none.
-  std::string operator[](std::string_view pointer) const {
-    const json::value all = json::parse(body);
-    boost::system::error_code missing;
-    const json::value* value = all.find_pointer(pointer, missing);
-    if (value == nullptr) return "";
-    return value->is_string() ? std::string(value->get_string()) : json::serialize(*value);
-  }
+  std::string operator[](std::string_view pointer) const { return gpuvigil::test::json_at(body, pointer); }
 };
 
 // An alerter on a fake clock, a receiver on loopback, and the store that a hub would keep.
@@ -70,7 +63,7 @@ class Scene : public testing::Test {
     const auto answer = [this](const net::Request& request, const net::Reply& reply) {
       Post post{now, std::string(request.target), std::string(request.authorization), std::string(request.body)};
       if (while_in_flight) std::exchange(while_in_flight, nullptr)();
-      net::Response response = net::text_response(post.status = status(post), "no such path: " + post.target);
+      net::Response response = net::text_response(status(post), "no such path: " + post.target);
       response.headers = response_headers;
       posts_.push_back(std::move(post));
       reply(std::move(response));

@@ -1,14 +1,17 @@
 // The real binary, its real dlopen and helper processes, on the fake library and a made-up sysfs.
 #include <fmt/core.h>
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <filesystem>
 
 #include "support/check.hpp"
+#include "support/json.hpp"
 #include "support/program.hpp"
 
 namespace gpuvigil::test {
 namespace {
+
+using testing::HasSubstr;
 
 class Live : public testing::Test {
  protected:
@@ -60,9 +63,7 @@ class Live : public testing::Test {
     return text;
   }
 
-  void expect(const std::vector<std::pair<std::string, std::string>>& values) const {
-    for (const auto& [pointer, expected] : values) EXPECT_EQ(at(pointer), expected) << pointer;
-  }
+  void expect(const JsonValues& values) const { expect_json(ran.out, "/nodes/0/", values); }
 
   Scratch root;
   std::string library = build_path("fake_nvml");
@@ -85,7 +86,7 @@ TEST_F(Live, H100) {
           {"gpus/0/readings/memory_temperature_celsius", "68"},
           {"gpus/0/readings/temperature_margin_celsius", "26"},
           {"gpus/0/readings/shutdown_margin_celsius", "-8"},
-          {"gpus/0/readings/power_watts", "688.500000"},
+          {"gpus/0/readings/power_watts", "688.5"},
           {"gpus/0/readings/power_min_limit_watts", "200"},
           {"gpus/0/readings/sm_clock_mhz", "1755"},
           {"gpus/0/readings/memory_clock_max_mhz", "2619"},
@@ -95,7 +96,7 @@ TEST_F(Live, H100) {
           {"gpus/0/readings/remapped_rows_uncorrectable", "2"},
           {"gpus/0/readings/pcie_replays", "120"},
           {"gpus/0/readings/nvlinks_active", "18"},
-          {"gpus/0/nvlinks/17/gigabytes_per_second", "26.562000"},
+          {"gpus/0/nvlinks/17/gigabytes_per_second", "26.562"},
           {"gpus/0/states/reason_sw_power_cap", "true"},
           {"gpus/0/states/fabric_state", "completed"},
           {"gpus/0/states/fabric_bandwidth", "full"},
@@ -135,6 +136,13 @@ TEST_F(Live, GeForce) {
           {"gpus/0/readings/fan_percent", "0"},
           {"gpus/0/missing/ecc_uncorrected_volatile", "unsupported"},
           {"gpus/0/processes/0/pid", "1357"}});
+}
+
+TEST_F(Live, AVgpuIsLicensedOnlyWhileItHoldsItsLicence) {
+  run("h100", "[1]\nvgpu_licence = 1\n[2]\nvgpu_licence = 0");
+  expect({{"gpus/0/states/vgpu_licensed", "false"},
+          {"gpus/1/states/vgpu_licensed", "true"},
+          {"gpus/2/states/vgpu_licensed", "false"}});
 }
 
 TEST_F(Live, AnOldDriverWithMissingSymbols) {
@@ -220,7 +228,8 @@ TEST_F(Live, AHungGpuIsReportedAndTheOthersAreReadPastItsLock) {
 TEST_F(Live, ASlowDriverIsNotAHungOne) {
   // The last GPU waits twice the timeout for its turn.
   run("h100", "one_lock = yes\nnvmlDeviceValidateInforom = sleep 500", {"--timeout", "2"});
-  EXPECT_EQ(findings(), "");
+  EXPECT_EQ(ran.status, 0);
+  expect({{"findings", "[]"}, {"gpus/7/states/inforom_valid", "true"}});
 }
 
 TEST_F(Live, ADriverThatHangsForAllIsOneFinding) {
@@ -267,7 +276,7 @@ TEST_F(Live, AGpuOnTheBusAndNotInNvmlIsAFinding) {
   EXPECT_EQ(findings(), "");
 }
 
-TEST_F(Live, UnlessItIsPassedThroughOrHiddenByAContainer) {
+TEST_F(Live, AGpuThatIsPassedThroughOrHiddenByAContainerIsNoFinding) {
   plug_in(1, "vfio-pci");
   plug_in(2);
   root.write(".dockerenv", "");
@@ -288,7 +297,7 @@ TEST_F(Live, WithoutRootItSaysWhatItCouldNotCheck) {
   for (const char* gap :
        {"is hidden from this process", R"x(cannot be read (permission denied)","how":"sudo gpuvigil check")x",
         "only root may read the SRAM"}) {
-    EXPECT_TRUE(at("not_checked").contains(gap)) << gap;
+    EXPECT_THAT(at("not_checked"), HasSubstr(gap)) << gap;
   }
 }
 

@@ -1,18 +1,19 @@
 #include "config/config.hpp"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "config/reference.hpp"
 #include "model/text.hpp"
 #include "support/check.hpp"
+#include "support/config_error.hpp"
 
 namespace gpuvigil::test {
 namespace {
 
-std::string error_in(std::string_view toml) {
-  const auto config = config::parse(toml, "site.toml");
-  return config ? "" : config.error().message;
-}
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
 
 TEST(Config, EachMistakeNamesItsLine) {
   for (const auto& [toml, start] : std::vector<std::pair<std::string, std::string>>{
@@ -31,15 +32,15 @@ TEST(Config, EachMistakeNamesItsLine) {
            {"\n[xid\n", "site.toml:2: "},
            {replaced(std::string(99999, 'a'), "aaa", "a.") + "a = 1",
             "site.toml:1: a line may have at most 512 dots"}}) {
-    EXPECT_TRUE(error_in(toml).starts_with(start)) << error_in(toml);
+    EXPECT_THAT(config_error(toml), StartsWith(start));
   }
 }
 
 TEST(Config, WhatAnEditorOrAPasteDidIsNamed) {
-  EXPECT_TRUE(error_in("[hub]\nlisten = “:9470”\n").ends_with("TOML takes only straight ones"));
-  EXPECT_TRUE(error_in("# Andr\xE9\n[hub]\n").ends_with("Save the file as UTF-8"));
-  EXPECT_TRUE(error_in("[hub]\n[agent]\n[hub]\n").ends_with("Move these settings under its first heading"));
-  EXPECT_FALSE(error_in("[hub]\nlisen = 1 # The hub’s port\n").contains("curly"));
+  EXPECT_THAT(config_error("[hub]\nlisten = “:9470”\n"), EndsWith("TOML takes only straight ones"));
+  EXPECT_THAT(config_error("# Andr\xE9\n[hub]\n"), EndsWith("Save the file as UTF-8"));
+  EXPECT_THAT(config_error("[hub]\n[agent]\n[hub]\n"), EndsWith("Move these settings under its first heading"));
+  EXPECT_THAT(config_error("[hub]\nlisen = 1 # The hub’s port\n"), Not(HasSubstr("curly")));
 }
 
 TEST(Config, ReadsAFileFromWindows) {
@@ -48,7 +49,7 @@ TEST(Config, ReadsAFileFromWindows) {
 }
 
 TEST(Config, ALineMayListManyHostsWithTheirDomains) {
-  EXPECT_EQ(error_in("[[scrape]]\ntargets = [" + replaced(std::string(100, 'x'), "x", "'a.b.example.org', ") + "]"),
+  EXPECT_EQ(config_error("[[scrape]]\ntargets = [" + replaced(std::string(100, 'x'), "x", "'a.b.example.org', ") + "]"),
             "");
 }
 
@@ -75,13 +76,13 @@ TEST(Config, EveryLineOfTheCommentedFileCanBeSwitchedOn) {
   EXPECT_EQ(config->hub.pools.at(0).select.at(0).nodes, "gpu-[01-04]");
   EXPECT_EQ(config->hub.repairs.at(0).mode, repair::Mode::dry_run);
   EXPECT_FALSE(config->allow_reset || config->allow_reboot);
-  EXPECT_TRUE(config::as_toml(config->health).starts_with(config::as_toml({})));
+  EXPECT_THAT(config::as_toml(config->health), StartsWith(config::as_toml({})));
 }
 
 TEST(Config, EverySettingHasAMeaningAndADefaultOrAnExample) {
   for (const config::Section& section : config::all_sections()) {
     for (const config::Setting& setting : section.settings) {
-      EXPECT_TRUE(setting.meaning.ends_with('.')) << setting.key;
+      EXPECT_THAT(setting.meaning, EndsWith(".")) << setting.key;
       EXPECT_NE(setting.usual.empty(), setting.example.empty()) << setting.key;
     }
   }

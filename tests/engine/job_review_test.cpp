@@ -1,5 +1,5 @@
 #include <fmt/core.h>
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "support/job_input.hpp"
 #include "support/timeline.hpp"
@@ -7,21 +7,15 @@
 namespace gpuvigil::test {
 namespace {
 
-using Clock = std::function<int(int second, int gpu)>;
+using testing::EndsWith;
+using testing::HasSubstr;
 
-constexpr std::string_view header = "timestamp, index, utilization.gpu [%], clocks.sm [MHz]";
 constexpr std::string_view slow_gpu = "GPU 2 warning clock-deficit";
 
 // 15% slow, which one sample's rule lets pass.
 int slow_after_150(int second, int gpu) { return gpu == 2 && second >= 150 ? 1680 : 1980; }
 
-std::string row(int second, int gpu, const Clock& clock = slow_after_150) {
-  return fmt::format("{}, {}, 100 %, {} MHz", smi_time(second), gpu, clock(second, gpu));
-}
-
-std::string smi_log(int seconds, const Clock& clock) {
-  return rows(header, seconds, 4, [&](int second, int gpu) { return row(second, gpu, clock); });
-}
+std::string row(int second, int gpu) { return smi_row(second, gpu, slow_after_150); }
 
 std::string scrape(int node, std::string_view job, int clock, std::string_view time = "") {
   return rows("# HELP", 2, 4, [&](int metric, int gpu) {
@@ -53,20 +47,21 @@ TEST(JobReview, AShortLogNamesASteadyDeficitAndClearsNobody) {
   };
   EXPECT_EQ(slow_ones(with_clock(1680)), slow_gpu);
   EXPECT_EQ(slow_ones(with_clock(1760)), "");
-  EXPECT_TRUE(doubts(with_clock(1760)).contains("cannot tell: less than 40 s"));
+  EXPECT_THAT(doubts(with_clock(1760)), HasSubstr("cannot tell: less than 40 s"));
 }
 
 TEST(JobReview, SaysThatNodesInNoJobWereNotCompared) {
   const std::string log = smi_log(60, slow_after_150);
-  EXPECT_TRUE(doubts(check(prefixed("n1: ", log) + prefixed("n2: ", log))).contains("no node was compared"));
+  EXPECT_THAT(doubts(check(prefixed("n1: ", log) + prefixed("n2: ", log))), HasSubstr("no node was compared"));
 }
 
 TEST(JobReview, SpinningFromTheFirstSampleIsNeitherHungNorCleared) {
   const Checked result =
-      check(rows(std::string(header) + ", power.draw [W], power.limit [W]", 400, 4,
-                 [](int second, int gpu) { return row(second, gpu, [](int, int) { return 1980; }) + ", 130, 700"; }));
+      check(rows(std::string(smi_header) + ", power.draw [W], power.limit [W]", 400, 4, [](int second, int gpu) {
+        return smi_row(second, gpu, [](int, int) { return 1980; }) + ", 130, 700";
+      }));
   EXPECT_EQ(result.findings(), "");
-  EXPECT_TRUE(doubts(result).contains("light work, a wait or a hang"));
+  EXPECT_THAT(doubts(result), HasSubstr("light work, a wait or a hang"));
 }
 
 TEST(JobReview, SamplesNeedNotBeCompleteRegularOrInOrder) {
@@ -74,14 +69,14 @@ TEST(JobReview, SamplesNeedNotBeCompleteRegularOrInOrder) {
     return fmt::format("{} {} 100 {}", smi_time(second).substr(11, 8), gpu, slow_after_150(second, gpu));
   };
   const auto with_header = [](int second, int gpu) {
-    return fmt::format("{}\n{}", gpu == 0 ? header : "", row(second, gpu));
+    return fmt::format("{}\n{}", gpu == 0 ? smi_header : "", row(second, gpu));
   };
   for (const std::string& text :
-       {rows(header, 300, 4, [](int second, int gpu) { return (second + gpu) % 3 == 0 ? "" : row(second, gpu); }),
-        rows(header, 4, 300, [](int gpu, int second) { return row(second, gpu); }),
-        rows(header, 300, 4, [](int second, int gpu) { return row(299 - second, gpu); }),
-        rows(header, 20, 4, [](int round, int gpu) { return row(round * 30, gpu); }),
-        rows(header, 600, 4, [](int second, int gpu) { return row(second, gpu).erase(16, 7); }),
+       {rows(smi_header, 300, 4, [](int second, int gpu) { return (second + gpu) % 3 == 0 ? "" : row(second, gpu); }),
+        rows(smi_header, 4, 300, [](int gpu, int second) { return row(second, gpu); }),
+        rows(smi_header, 300, 4, [](int second, int gpu) { return row(299 - second, gpu); }),
+        rows(smi_header, 20, 4, [](int round, int gpu) { return row(round * 30, gpu); }),
+        rows(smi_header, 600, 4, [](int second, int gpu) { return row(second, gpu).erase(16, 7); }),
         rows("", 300, 4, with_header), rows("#Time gpu sm pclk", 300, 4, in_dmon)}) {
     const Checked result = check(text);
     EXPECT_EQ(slow_ones(result), slow_gpu) << text.substr(0, 300);
@@ -90,8 +85,8 @@ TEST(JobReview, SamplesNeedNotBeCompleteRegularOrInOrder) {
 }
 
 TEST(JobReview, APauseInTheLogIsNoTimeLost) {
-  const Checked result =
-      check(rows(header, 400, 4, [](int second, int gpu) { return row(second < 300 ? second : second + 36000, gpu); }));
+  const Checked result = check(
+      rows(smi_header, 400, 4, [](int second, int gpu) { return row(second < 300 ? second : second + 36000, gpu); }));
   EXPECT_LT(result.finding().slowness->gpu_hours_lost.value(), 4 * 0.16 * 260 / 3600);
 }
 
@@ -101,11 +96,11 @@ TEST(JobReview, WithoutTimesItSaysWhatItAssumes) {
                 [](int /*round*/, int gpu) { return fmt::format("{} 100 {}", gpu, gpu == 2 ? 1680 : 1980); });
   };
   EXPECT_EQ(slow_ones(check(dmon(120))), slow_gpu);
-  EXPECT_TRUE(doubts(check(dmon(120))).ends_with("taken to be 1 s apart"));
+  EXPECT_THAT(doubts(check(dmon(120))), EndsWith("taken to be 1 s apart"));
   EXPECT_EQ(slow_ones(check(dmon(5))) + doubts(check(dmon(5))), "");
   for (const std::string command : {"$ nvidia-smi dmon -d 10\n", "nvidia-smi dmon -d 10\n"}) {
     EXPECT_EQ(slow_ones(check(command + dmon(20))), slow_gpu);
-    EXPECT_TRUE(doubts(check(command + dmon(20))).ends_with("10 s apart, as their command says"));
+    EXPECT_THAT(doubts(check(command + dmon(20))), EndsWith("10 s apart, as their command says"));
   }
 }
 
@@ -131,13 +126,13 @@ TEST(JobReview, SaysWhyItCannotTell) {
     return fmt::format("{},{},100,600", smi_time(second), gpu);
   }));
   EXPECT_EQ(result.status(), Status::ok);
-  EXPECT_TRUE(doubts(result).contains("cannot tell: no clock readings"));
+  EXPECT_THAT(doubts(result), HasSubstr("cannot tell: no clock readings"));
 }
 
 TEST(JobReview, ALongLogIsJudgedInLongerPeriods) {
   const Scratch folder;
-  const std::string log = rows(header, 1000, 4, [](int round, int gpu) {
-    return row(round * 5, gpu, [](int second, int which) { return which == 2 && second >= 3000 ? 1680 : 1980; });
+  const std::string log = rows(smi_header, 1000, 4, [](int round, int gpu) {
+    return smi_row(round * 5, gpu, [](int second, int which) { return which == 2 && second >= 3000 ? 1680 : 1980; });
   });
   const Checked result = check_paths({folder.write("log", log)}, "", {.periods = 400});
   EXPECT_EQ(slow_ones(result), slow_gpu);

@@ -1,11 +1,14 @@
 // How a finding opens, lasts and closes on a watched node.
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "support/check.hpp"
 #include "support/timeline.hpp"
 
 namespace gpuvigil::test {
 namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
 
 using enum Field;
 
@@ -105,7 +108,7 @@ TEST(Life, NothingClosesWhileItsOwnReadingFails) {
   t.run(1);
   t.gpu(1).readings[remap_pending] = {.missing = Missing::failed};
   t.run(600);
-  EXPECT_TRUE(t.open().contains("row-remap/pending")) << t.open();
+  EXPECT_THAT(t.open(), HasSubstr("row-remap/pending"));
 }
 
 TEST(Life, AStaleMomentDoesNotStartTheWaitAnew) {
@@ -144,9 +147,7 @@ TEST(Life, ANarrowLinkIsNotMendedByIdling) {
 TEST(Life, AProgramsFaultUnderMigConcernsItsOwnInstance) {
   Timeline t;
   t.gpu(1).workloads = {{.name = "a", .gpu_instance = 1}, {.name = "b", .gpu_instance = 12}};
-  Observation log = check("[5.0] NVRM: Xid (PCI:0000:11:00 GPU-I:12 GPU-CI:00): 31, MMU Fault\n").only().node;
-  log.events.at(0).heard = t.node.uptime;
-  t.keeper.add_logged(log, t.node.uptime, t.settings);
+  t.log("[5.0] NVRM: Xid (PCI:0000:11:00 GPU-I:12 GPU-CI:00): 31, MMU Fault\n");
   t.run(2);
   ASSERT_EQ(t.history.open.at(0).workloads.size(), 1);
   EXPECT_EQ(t.history.open.at(0).workloads[0].name, "b");
@@ -192,10 +193,10 @@ TEST(Life, AResetClosesTheFaultsOfItsGpuAndNoLaterOne) {
   t.set(1, ecc_uncorrected_volatile, 0);
   t.act(Act::Kind::reset, 1);
   EXPECT_EQ(t.open(), "GPU 2 xid/119 critical reset-gpu");
-  EXPECT_TRUE(t.reason().starts_with("a reset was recorded"));
+  EXPECT_THAT(t.reason(), StartsWith("a reset was recorded"));
   t.xid(1, "48, DBE");
   t.run(1);
-  EXPECT_TRUE(t.open().contains("GPU 1 xid/48"));
+  EXPECT_THAT(t.open(), HasSubstr("GPU 1 xid/48"));
   EXPECT_EQ(t.openings, 3);
 }
 

@@ -1,10 +1,13 @@
 #include <fmt/core.h>
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "support/timeline.hpp"
 
 namespace gpuvigil::test {
 namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
 
 uint64_t total(const Timeline& t) {
   uint64_t sum = 0;
@@ -26,7 +29,7 @@ TEST(Logbook, ALineAndItsSignalAreOneWhicheverComesFirst) {
     EXPECT_EQ(total(t), 1) << lag;
     EXPECT_EQ(t.openings, 1) << lag;
     EXPECT_EQ(t.history.open.at(0).count, 1) << lag;
-    EXPECT_TRUE(t.history.open.at(0).evidence.at(0).text.contains("DBE")) << lag;
+    EXPECT_THAT(t.history.open.at(0).evidence.at(0).text, HasSubstr("DBE")) << lag;
   }
 }
 
@@ -64,7 +67,7 @@ TEST(Logbook, NoFloodOfOtherEventsKeepsAFaultOutOrPushesItOut) {
   for (unsigned code = 1000; code < 1400; ++code) t.xid(code % 8, fmt::format("{}, unknown", code));
   t.xid(5, "79, GPU has fallen off the bus.");
   t.run(1);
-  EXPECT_TRUE(t.open().starts_with("GPU 5 xid/79 critical reboot-node\nGPU 0 xid/48 critical reset-gpu")) << t.open();
+  EXPECT_THAT(t.open(), StartsWith("GPU 5 xid/79 critical reboot-node\nGPU 0 xid/48 critical reset-gpu"));
   EXPECT_LE(t.keeper.book().events.size(), 128);
   EXPECT_EQ(total(t), 402);
 }

@@ -1,10 +1,14 @@
 #include <fmt/core.h>
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "support/job_input.hpp"
 
 namespace gpuvigil::test {
 namespace {
+
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::StartsWith;
 
 constexpr std::string_view slow_rank = "rank 2 warning long-compute";
 
@@ -22,9 +26,7 @@ std::string placed_timings() {
 }
 
 std::string telemetry(int slow) {
-  return rows("timestamp, index, utilization.gpu, clocks.sm", 120, 4, [&](int second, int gpu) {
-    return fmt::format("{}, {}, 100, {}", smi_time(second), gpu, gpu == slow ? 1320 : 1980);
-  });
+  return smi_log(120, [=](int /*second*/, int gpu) { return gpu == slow ? 1320 : 1980; });
 }
 
 TEST(TimingsCsv, NamesTheSlowRankOnANodeWithNoGpus) {
@@ -76,15 +78,15 @@ TEST(TimingsCsv, ANearMissSaysWhichColumnIsLacking) {
   for (const auto& [from, to] : {std::pair("compute_s", "compute_ms"), {"compute_s", "time"}, {"step", "iteration"}}) {
     const Checked result = check(replaced(timings(), from, to));
     EXPECT_EQ(result.status(), Status::unknown);
-    EXPECT_TRUE(result.problem_list().starts_with(fmt::format("1: these timings lack the column {}", from))) << to;
+    EXPECT_THAT(result.problem_list(), StartsWith(fmt::format("1: these timings lack the column {}", from))) << to;
   }
-  EXPECT_TRUE(check("step,rank,compute_s\n").problem_list().starts_with("1: this header of timings has no rows"));
+  EXPECT_THAT(check("step,rank,compute_s\n").problem_list(), StartsWith("1: this header of timings has no rows"));
 }
 
 TEST(TimingsCsv, AfterARestartTheLaterRowCounts) {
   const Checked result = check(timings(1) + timings(2));
   EXPECT_EQ(slow_ones(result), slow_rank);
-  EXPECT_TRUE(result.problem_list().starts_with("51: this row repeats a step of its rank"));
+  EXPECT_THAT(result.problem_list(), StartsWith("51: this row repeats a step of its rank"));
 }
 
 TEST(TimingsCsv, EachRankMayWriteItsOwnFile) {
@@ -109,7 +111,7 @@ TEST(TimingsCsv, TwoRunsAreJudgedApart) {
   const Scratch folder;
   const Checked result = check_paths({folder.write("monday.csv", timings(1)), folder.write("friday.csv", timings(3))});
   EXPECT_EQ(slow_ones(result), "monday.csv rank 1 warning long-compute\nfriday.csv rank 3 warning long-compute");
-  EXPECT_TRUE(result.problem_list().ends_with("monday.csv has too, so it is judged apart, as another run"));
+  EXPECT_THAT(result.problem_list(), EndsWith("monday.csv has too, so it is judged apart, as another run"));
 }
 
 TEST(TimingsCsv, RanksAreListedUnderTheirNodes) {
@@ -122,7 +124,7 @@ TEST(TimingsCsv, RanksAreListedUnderTheirNodes) {
 TEST(TimingsCsv, ARankThatMovedIsJudgedWhereItRanLongest) {
   const Checked result = check(replaced(placed_timings(), "\n0,6,1.5,n1,", "\n0,6,1.5,n9,"));
   EXPECT_EQ(slow_ones(result), "n1 GPU 2 rank 6 warning long-compute");
-  EXPECT_TRUE(result.problem_list().starts_with("8: this row's rank is on another node or GPU"));
+  EXPECT_THAT(result.problem_list(), StartsWith("8: this row's rank is on another node or GPU"));
 }
 
 TEST(TimingsCsv, ReadingsBesideThemAreASecondSignal) {
@@ -143,7 +145,7 @@ TEST(TimingsCsv, WithOneNodeTheGpuAloneJoinsUnlessRanksShareIt) {
   EXPECT_EQ(slow_ones(check(with_gpus(4) + telemetry(2))), "GPU 2 rank 1 critical clock-deficit");
   const Checked two_machines = check(with_gpus(8) + telemetry(2));
   EXPECT_EQ(slow_ones(two_machines), "GPU 2 warning clock-deficit\ninput rank 1 warning long-compute");
-  EXPECT_TRUE(two_machines.problem_list().contains("not joined"));
+  EXPECT_THAT(two_machines.problem_list(), HasSubstr("not joined"));
   EXPECT_EQ(check(with_gpus(4)).node_list(), ": 0 GPUs, warning");
 }
 
@@ -151,7 +153,7 @@ TEST(TimingsCsv, OfTooManyRowsAShareIsJudgedAndStandsForAll) {
   const Scratch folder;
   const Checked result = check_paths({folder.write("long.csv", timings(2, 2000))}, "", {.timing_rows = 1000});
   EXPECT_EQ(slow_ones(result), slow_rank);
-  EXPECT_TRUE(result.problem_list().contains("about one step in 16"));
+  EXPECT_THAT(result.problem_list(), HasSubstr("about one step in 16"));
   EXPECT_NEAR(result.finding().slowness->seconds.value(), 2000 * 1.51, 100);
 }
 

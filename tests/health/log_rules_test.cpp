@@ -1,10 +1,14 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "model/xids.hpp"
 #include "support/check.hpp"
 
 namespace gpuvigil::test {
 namespace {
+
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::Not;
 
 std::string response_to(std::string_view rest, std::string_view toml = "") {
   const Finding finding = check(xid_line(100, "1a", rest), toml).finding();
@@ -51,8 +55,8 @@ TEST(Xid, NvlinkSubcodes) {
   EXPECT_EQ(response_to("145, RLW_REMAP Nonfatal XC0 i0 Link 00 (0x00000004 0x00000020)"), "info restart-app");
   EXPECT_EQ(response_to("145, RLW_RXPIPE Nonfatal XC0 i0 Link 00 (0x00000006 0x00000001)"), "info watch");
   const Finding peer = check(xid_line(1, "1a", "149, NETIR_LINK_EVT Fatal XC0 i1 Link 0 (0x01500011 0x0)")).finding();
-  EXPECT_TRUE(peer.notes.front().contains("other end"));
-  EXPECT_TRUE(peer.notes.back().contains("injected"));
+  EXPECT_THAT(peer.notes.front(), HasSubstr("other end"));
+  EXPECT_THAT(peer.notes.back(), HasSubstr("injected"));
 }
 
 TEST(Xid, OneIncidentIsOneFinding) {
@@ -85,7 +89,7 @@ TEST(Xid154, ARebootRequestOnEveryGpuIsOneFindingAboutTheNode) {
   const Checked result = check(xid_line(100, "2a", "31, pid=5, name=a, MMU Fault") + request(100.1, "1a", 2) +
                                request(100.1, "2a", 2) + request(100.1, "3a", 2));
   EXPECT_EQ(result.findings(), "node xid/154 critical reboot-node\nGPU 0000:2a:00.0 xid/31 info restart-app");
-  EXPECT_TRUE(result.finding().summary.ends_with("after Xid 31 on GPU 0000:2a:00.0"));
+  EXPECT_THAT(result.finding().summary, EndsWith("after Xid 31 on GPU 0000:2a:00.0"));
   EXPECT_EQ(verdict_of(result.only(), result.gpu(0)).action, Action::none);
 }
 
@@ -181,13 +185,12 @@ TEST(Xid, AFaultBetweenTwoDistantOnesIsNotTheirIncident) {
                 .only()
                 .findings.size(),
             2);
-  EXPECT_FALSE(check(xid_line(1, "1a", "13, a") + request(9000, "1a", 2) + request(9000, "2a", 2))
-                   .finding()
-                   .summary.contains("Xid 13"));
+  EXPECT_THAT(check(xid_line(1, "1a", "13, a") + request(9000, "1a", 2) + request(9000, "2a", 2)).finding().summary,
+              Not(HasSubstr("Xid 13")));
 }
 
 TEST(Xid, AContainedMemoryErrorIsNotBlamedOnTheProgram) {
-  EXPECT_TRUE(check(xid_line(1, "1a", "94, Contained")).finding().steps.at(0).text.contains("not at fault"));
+  EXPECT_THAT(check(xid_line(1, "1a", "94, Contained")).finding().steps.at(0).text, HasSubstr("not at fault"));
 }
 
 TEST(GpuInit, FailuresAtProbe) {

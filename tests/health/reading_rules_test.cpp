@@ -13,8 +13,11 @@ std::string judge(const std::string& columns, const std::vector<std::string>& ro
   return result.findings() + result.problem_list();
 }
 
+Checked check_query(const std::string& lines) { return check("Attached GPUs : 1\nGPU 0000:1A:00.0\n" + lines + "\n"); }
+
 std::string judge_query(const std::string& lines) {
-  return check("Attached GPUs : 1\nGPU 0000:1A:00.0\n" + lines + "\n").findings();
+  const Checked result = check_query(lines);
+  return result.findings() + result.problem_list();
 }
 
 TEST(Ecc, OnlyUncorrectableErrorsSinceTheDriverLoadedCount) {
@@ -60,7 +63,9 @@ TEST(ClockReasons, ACoolIdleDesktopCardIsNotThrottled) {
 }
 
 TEST(LifetimeCounters, RaiseNoAlarm) {
-  EXPECT_EQ(judge_query("Replays Since Reset : 170\nHW Power Braking : 900000 us\nHW Thermal Slowdown : 5000 us"), "");
+  const std::string lines = "Replays Since Reset : 170\nHW Power Braking : 900000 us\nHW Thermal Slowdown : 5000 us";
+  EXPECT_EQ(check_query(lines).gpu().value(Field::pcie_replays), 170);
+  EXPECT_EQ(judge_query(lines), "");
 }
 
 TEST(Temperature, TLimitIsAMargin) {

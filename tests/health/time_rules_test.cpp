@@ -1,9 +1,13 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "support/timeline.hpp"
 
 namespace gpuvigil::test {
 namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
 
 using enum Field;
 using Kind = Act::Kind;
@@ -19,10 +23,10 @@ TEST(ErrorGrowth, EachCounterWarnsFromItsOwnRate) {
       t.set(0, field, 5e7 + limit * 0.9 * second / 60);
       t.set(1, field, limit * 1.1 * second / 60);
     });
-    EXPECT_TRUE(t.open().starts_with(std::string("GPU 1 error-growth/") + code + " warning inspect")) << t.open();
-    EXPECT_FALSE(t.open().contains("GPU 0 error-growth"));
+    EXPECT_THAT(t.open(), StartsWith(std::string("GPU 1 error-growth/") + code + " warning inspect"));
+    EXPECT_THAT(t.open(), Not(HasSubstr("GPU 0 error-growth")));
     t.run(125);
-    EXPECT_FALSE(t.open().contains("error-growth")) << code;
+    EXPECT_THAT(t.open(), Not(HasSubstr("error-growth"))) << code;
   }
 }
 
@@ -54,7 +58,7 @@ TEST(ErrorGrowth, ALinkThatComesBackBringsNoGrowth) {
     if (second % 100 < 50) t.gpu(0).nvlinks[1] = {.recovery_errors = 40};
     derive_readings(t.gpu(0));
   });
-  EXPECT_FALSE(t.open().contains("error-growth"));
+  EXPECT_THAT(t.open(), Not(HasSubstr("error-growth")));
   EXPECT_EQ(t.openings, 1) << "only the count itself is shown";
 }
 
@@ -97,7 +101,7 @@ TEST(Recurrence, AGpuThatIsLostFromTheBootOnIsKnownByItsSlot) {
   t.gpu(1) = {.id = {.index = 1, .pci = t.gpu(1).id.pci}, .outage = Outage{Outage::Kind::no_handle}};
   t.reboot();
   t.reboot();
-  EXPECT_TRUE(t.open().starts_with("GPU 1 recurrence/bus critical replace-gpu")) << t.open();
+  EXPECT_THAT(t.open(), StartsWith("GPU 1 recurrence/bus critical replace-gpu"));
 }
 
 TEST(Recurrence, DifferentOldMildOrProvokedFaultsDoNotAddUp) {
@@ -145,7 +149,7 @@ TEST(GpuCount, ADriverThatIsDownLosesNoGpuAndAReturnCloses) {
   EXPECT_EQ(t.open(), "node driver/mismatch info none");
   t.node.driver_problem->kind = DriverProblem::Kind::no_gpus;
   t.run(5);
-  EXPECT_TRUE(t.open().starts_with("node gpu-count/fewer critical"));
+  EXPECT_THAT(t.open(), StartsWith("node gpu-count/fewer critical"));
   t.node.driver_problem.reset();
   t.node.gpus = all;
   t.run(1);
@@ -161,7 +165,7 @@ TEST(GpuCount, WithoutADriverTheBusTellsIfItEverShowedTheGpus) {
     t.node.driver_problem = DriverProblem{DriverProblem::Kind::not_loaded};
     t.reboot();
     t.run(10);
-    EXPECT_FALSE(t.open().contains("gpu-count"));
+    EXPECT_THAT(t.open(), Not(HasSubstr("gpu-count")));
     t.node.gpus_on_bus = 0;
     t.run(10);
     EXPECT_EQ(t.open().starts_with("node gpu-count/fewer critical"), shown > 0);

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "config/config.hpp"
+#include "support/config_error.hpp"
 
 namespace gpuvigil::test {
 namespace {
@@ -141,17 +142,13 @@ TEST_F(Pools, EachWayOfFallingShortIsTold) {
   EXPECT_THAT(problems, ElementsAre(HasSubstr("only where the hub reads the scheduler")));
 }
 
-std::string refusal(const std::string& toml) {
-  const auto config = config::parse(toml, "t");
-  return config ? "" : config.error().message;
-}
-
 TEST(PoolSettings, ACertainOverlapIsRefusedByNameAndAPossibleOneIsNot) {
   const auto both = [](const std::string& a, const std::string& b) {
-    return refusal("[pools.a]\nselect = " + a + "\n[pools.b]\nselect = " + b);
+    return config_error("[pools.a]\nselect = " + a + "\n[pools.b]\nselect = " + b);
   };
-  EXPECT_THAT(both(R"({nodes = "n[1-4]"})", R"({nodes = "n[4-8]", gpus = 0})"),
-              HasSubstr("t:3: the pool b overlaps the pool a: it takes all slots on n[4-8], GPU 0, and a takes"));
+  EXPECT_THAT(
+      both(R"({nodes = "n[1-4]"})", R"({nodes = "n[4-8]", gpus = 0})"),
+      HasSubstr("site.toml:3: the pool b overlaps the pool a: it takes all slots on n[4-8], GPU 0, and a takes"));
   EXPECT_NE(both(R"({cluster = "x"})", R"({cluster = "x", partition = "p"})"), "");
   EXPECT_EQ(both(R"({nodes = "n[1-4]"})", R"({nodes = "n[5-8]"})"), "");
   EXPECT_EQ(both(R"({nodes = "n1", gpus = 0})", R"({nodes = "n1", gpus = 1})"), "");
@@ -172,8 +169,9 @@ TEST(PoolSettings, AMistakeIsToldWithItsLineAndNeverWidensThePool) {
            {R"(select = ["n1"])", "as a table"},
            {R"(created = "2026-03-01")", "a date without quotes"},
            {R"(nodes = "n1")", "The keys are: project, created, select"}})
-    EXPECT_THAT(refusal("[pools.a]\n" + line), testing::AllOf(testing::StartsWith("t:2: "), HasSubstr(message)));
-  EXPECT_THAT(refusal("[pools.a]\nproject = \"p\""), HasSubstr("must say which slots"));
+    EXPECT_THAT(config_error("[pools.a]\n" + line),
+                testing::AllOf(testing::StartsWith("site.toml:2: "), HasSubstr(message)));
+  EXPECT_THAT(config_error("[pools.a]\nproject = \"p\""), HasSubstr("must say which slots"));
   EXPECT_EQ(config::parse("[pools.a]\ncreated = 1970-01-03\n[[pools.a.select]]", "t").value().hub.pools.at(0).created,
             172'800);
 }

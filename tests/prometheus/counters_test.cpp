@@ -1,6 +1,6 @@
 #include "prometheus/counters.hpp"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "model/text.hpp"
 #include "prometheus/exposition.hpp"
@@ -8,6 +8,10 @@
 
 namespace gpuvigil::test {
 namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::StartsWith;
 
 std::string parsed(std::string_view csv) {
   const auto counters = prometheus::parse_counters(csv, "f");
@@ -40,7 +44,7 @@ TEST(Counters, AWrongRowNamesItsLineAndCause) {
            {"DCGM_FI_DRIVER_VERSION, gauge, x", "its type must be label"},
            {"DCGM_EXP_P2P_STATUS, label, x", "cannot be a label"}}) {
     const std::string said = parsed("# Heading\r\n\r\n" + row);
-    EXPECT_TRUE(said.starts_with("f:3: ") && said.contains(message)) << said;
+    EXPECT_THAT(said, AllOf(StartsWith("f:3: "), HasSubstr(message)));
   }
   EXPECT_EQ(parsed("# Nothing\n"), "f: it lists no counter");
 }
@@ -65,13 +69,15 @@ TEST(DcgmNames, ANameIsServedOnlyFromTheFieldThatItMeans) {
 
 TEST(DcgmNames, TheManualListsEveryNameThatIsServed) {
   const std::string manual = read_whole(source_path("docs/dcgm-exporter.md"));
+  unsigned served = 0;
   for (const FieldInfo& row : all_fields()) {
     for (const std::string_view name : split(row.dcgm, '|')) {
-      if (prometheus::find_dcgm_name("DCGM_FI_" + std::string(name))) {
-        EXPECT_TRUE(manual.contains("`" + std::string(name) + "`")) << name;
-      }
+      if (!prometheus::find_dcgm_name("DCGM_FI_" + std::string(name))) continue;
+      ++served;
+      EXPECT_TRUE(manual.contains("`" + std::string(name) + "`")) << name;
     }
   }
+  EXPECT_GT(served, 0);
 }
 
 TEST(Exposition, ALabelStaysText) {

@@ -5,6 +5,7 @@
 
 #include "agent/store.hpp"
 #include "support/files.hpp"
+#include "support/json.hpp"
 #include "support/program.hpp"
 
 namespace gpuvigil::test {
@@ -31,18 +32,17 @@ TEST(Format1, TheStateOpensWhole) {
 TEST(Format1, TheRecordingReplays) {
   const Ran ran = run_program({.arguments = {"check", "--json", source_path("tests/fixtures/format-1/recording.gvr")}});
   EXPECT_EQ(ran.err, "");
-  for (const auto& [pointer, value] : std::vector<std::pair<std::string, std::string>>{
-           {"findings/0/code", "79"},
-           {"findings/1/rule", "thermal-slowdown"},
-           {"findings/2/code", "119"},
-           {"findings/2/active", "false"},
-           {"gpus/0/readings/temperature_celsius", "61"},
-           {"gpus/0/states/reason_sw_thermal", "true"},
-           {"gpus/0/missing/fan_percent", "unsupported"},
-           {"gpus/0/mig_instances/0/readings/sm_activity_ratio", "0.810000"},
-           {"gpus/0/processes/0/user", "alice"},
-           {"gpus/1/missing/temperature_celsius", "lost"}})
-    EXPECT_EQ(json_at(ran.out, "/nodes/0/" + pointer), value) << pointer;
+  expect_json(ran.out, "/nodes/0/",
+              {{"findings/0/code", "79"},
+               {"findings/1/rule", "thermal-slowdown"},
+               {"findings/2/code", "119"},
+               {"findings/2/active", "false"},
+               {"gpus/0/readings/temperature_celsius", "61"},
+               {"gpus/0/states/reason_sw_thermal", "true"},
+               {"gpus/0/missing/fan_percent", "unsupported"},
+               {"gpus/0/mig_instances/0/readings/sm_activity_ratio", "0.81"},
+               {"gpus/0/processes/0/user", "alice"},
+               {"gpus/1/missing/temperature_celsius", "lost"}});
 }
 
 // They are stored as numbers, so a new value must come last.

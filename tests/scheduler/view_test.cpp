@@ -2,9 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "config/config.hpp"
 #include "model/text.hpp"
-#include "scheduler/names.hpp"
 
 namespace gpuvigil::scheduler {
 namespace {
@@ -87,40 +85,6 @@ TEST(Attribute, NumbersMigInstancesAsDevices) {
   EXPECT_EQ(holders(view, node), "7@6 8");
   node.gpus[0].mig_instances[1].profile = "2g.20gb";
   EXPECT_EQ(holders(view, node), "- 8");
-}
-
-TEST(SchedulerNames, FindAMigProfile) {
-  EXPECT_EQ(profile_in("nvidia_a100_3g.20gb"), "3g.20gb");
-  EXPECT_EQ(profile_in("nvidia.com/mig-1g.10gb.me"), "1g.10gb+me");
-  for (const char* whole : {"h100", "a100_80gb", "g.10gb", "1g.", "1g.gb", ""})
-    EXPECT_EQ(profile_in(whole), "") << whole;
-}
-
-TEST(SchedulerNames, MatchOnlyWhatCanBeOneNode) {
-  const Feed::Listings theirs{{"a", {}},        {"b.example.org", {}},    {"C", {}},   {"twin", {}}, {"d.east", {}},
-                              {"10.0.0.1", {}}, {"alias", {"e.example"}}, {"f.x", {}}, {"f.y", {}},  {"g", {}}};
-  const std::vector<std::string> ours{"a.example.org", "b", "c", "twin.x", "twin.y", "d.west", "10", "e", "f",
-                                      "g.x",           "g"};
-  EXPECT_EQ(match_names(ours, theirs),
-            (std::vector<std::string>{"a", "b.example.org", "C", "", "", "", "", "alias", "", "", "g"}));
-}
-
-TEST(SchedulerSettings, EachMistakeNamesItsLine) {
-  for (const auto& [toml, start] : std::vector<std::pair<std::string, std::string>>{
-           {"[slurm]\n", "s:1: write each as [[slurm]]"},
-           {"[[slurm]]\nurl = 'x'\n", "s:2: unknown key \"url\" in [[slurm]]"},
-           {"[[slurm]]\n[[slurm]]\n", "s:2: two of [[slurm]] are for the cluster default"},
-           {"[[slurm]]\nnvml_order = 'yes'\n", "s:2: nvml_order must be true or false"},
-           {"[[slurm]]\nstale_seconds = 60\n", "s:1: stale_seconds must be at least three times"},
-           {"[[kubernetes]]\njob_labels = ['run=7']\n", "s:2: job_labels takes the keys"},
-           {"[[kubernetes]]\ncluster = 'a b'\n", "s:1: a cluster's name"},
-           {"[[kubernetes]]\nurl = 'http://127.k8s.example'\ntoken_file = 't'\n", "s:1: the token would cross"},
-           {"[[kubernetes]]\nurl = 'http://k8s.example'\ntoken_file = 't'\n", "s:1: the token would cross"}}) {
-    const auto config = config::parse(toml, "s");
-    ASSERT_FALSE(config) << toml;
-    EXPECT_TRUE(config.error().message.starts_with(start)) << config.error().message;
-  }
-  EXPECT_EQ(config::parse("[[slurm]]\nperiod_seconds = 600\n", "s").value().hub.schedulers.at(0).stale_seconds, 1800);
 }
 
 }  // namespace

@@ -1,9 +1,11 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "stragglers/rig.hpp"
 
 namespace gpuvigil::test {
 namespace {
+
+using testing::StartsWith;
 
 using enum Field;
 
@@ -234,7 +236,7 @@ TEST(JobClocks, OfTwoGpusItTakesAFlagOrItsOwnPast) {
   job.set(1, {{sm_clock_mhz, 1650}});
   job.run(200);
   EXPECT_EQ(job.found(), "");
-  EXPECT_TRUE(job.doubts().starts_with("cannot tell: too few peers: of two GPUs")) << job.doubts();
+  EXPECT_THAT(job.doubts(), StartsWith("cannot tell: too few peers: of two GPUs"));
   stragglers::Member known = job.member(1);
   known.past.compared_seconds = 7200;
   job.watch.add_member(known);

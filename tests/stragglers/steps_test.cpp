@@ -1,4 +1,4 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <random>
 
@@ -6,6 +6,10 @@
 
 namespace gpuvigil::test {
 namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
 
 using enum Field;
 using Compute = std::function<double(unsigned rank, uint64_t step)>;
@@ -55,7 +59,7 @@ TEST(JobSteps, AHeavyLastStageIsTheJobsOwn) {
             "Stage 3 of the job computes 1.60 times as long as the other stages");
   EXPECT_EQ(saved(8, 4, 30, heavy).found(), " job-imbalance heavy-stage info");
   EXPECT_EQ(saved(8, 0, 30, heavy).found(), " job-imbalance heavy-stage info");
-  EXPECT_TRUE(saved(8, 0, 30, heavy).doubts().contains("Add a stage"));
+  EXPECT_THAT(saved(8, 0, 30, heavy).doubts(), HasSubstr("Add a stage"));
 }
 
 TEST(JobSteps, UnevenStepsAreTheJobsOwnAndHideNoSlowRank) {
@@ -72,12 +76,12 @@ TEST(JobSteps, PausesWarmUpAndASmallExcessAreNoFault) {
   const JobRig job = saved(8, 0, 500, [](unsigned rank, uint64_t step) {
     return (rank == 0 && step % 10 == 0) || (rank == 1 && step < 10) ? 5 : rank == 2 ? 1.07 : 1;
   });
-  EXPECT_FALSE(job.found().contains("straggler")) << job.found();
+  EXPECT_THAT(job.found(), Not(HasSubstr("straggler")));
 }
 
 TEST(JobSteps, TooFewPeersOrStepsCannotTell) {
   const auto slow = [](unsigned rank, uint64_t) { return rank + 1; };
-  EXPECT_TRUE(saved(4, 4, 30, slow).doubts().starts_with("cannot tell: too few peers: for 4 ranks"));
+  EXPECT_THAT(saved(4, 4, 30, slow).doubts(), StartsWith("cannot tell: too few peers: for 4 ranks"));
   EXPECT_EQ(saved(4, 0, 3, slow).found(), "");
   EXPECT_EQ(saved(4, 0, 3, slow).doubts(), "cannot tell: the timings have fewer than 6 steps of 4 ranks");
   EXPECT_EQ(saved(2, 0, 30, slow).finding().slowness->rank, 1);
@@ -135,7 +139,7 @@ TEST(JobSteps, WhereWorkIsUnevenOnlyARankThatHasSlowedIsBlamed) {
   };
   job.run(300);
   EXPECT_EQ(job.found(), "n0 job-imbalance heavy-work info");
-  EXPECT_TRUE(job.doubts().contains("may only have more of it"));
+  EXPECT_THAT(job.doubts(), HasSubstr("may only have more of it"));
   job.run(60);
   EXPECT_EQ(job.found(), "n0 GPU 5 straggler long-compute warning\nn0 job-imbalance heavy-work info");
 }

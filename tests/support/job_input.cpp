@@ -24,6 +24,14 @@ std::string smi_time(int second) {
   return replaced(utc.substr(0, 10), "-", "/") + " " + utc.substr(11, 8) + ".000";
 }
 
+std::string smi_row(int second, int gpu, const SmClock& clock) {
+  return fmt::format("{}, {}, 100 %, {} MHz", smi_time(second), gpu, clock(second, gpu));
+}
+
+std::string smi_log(int seconds, const SmClock& clock) {
+  return rows(smi_header, seconds, 4, [&](int second, int gpu) { return smi_row(second, gpu, clock); });
+}
+
 std::string slow_ones(const Checked& result) {
   std::vector<std::string> lines;
   for (const engine::NodeReport& report : result.nodes) {

@@ -1,7 +1,5 @@
 #include "support/program.hpp"
 
-#include <boost/json/parse.hpp>
-#include <boost/json/serialize.hpp>
 #include <fcntl.h>
 #include <pty.h>
 #include <sys/wait.h>
@@ -57,15 +55,6 @@ Ran run_program(const Invocation& invocation) {
   ran.status = WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
   ran.err = read_whole(scratch.path("err"));
   return ran;
-}
-
-std::string json_at(const std::string& document, const std::string& pointer) {
-  const boost::json::value root = boost::json::parse(document);
-  std::error_code error;
-  const boost::json::value* found = root.find_pointer(pointer, error);
-  if (found == nullptr) return "absent";
-  if (found->is_double()) return std::to_string(found->get_double());
-  return found->is_string() ? std::string(found->get_string()) : boost::json::serialize(*found);
 }
 
 }  // namespace gpuvigil::test

@@ -22,7 +22,4 @@ struct Invocation {
 // Runs the built gpuvigil.
 Ran run_program(const Invocation& invocation);
 
-// The JSON text at a pointer such as "/nodes/0/status", or "absent".
-std::string json_at(const std::string& document, const std::string& pointer);
-
 }  // namespace gpuvigil::test

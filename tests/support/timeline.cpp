@@ -55,10 +55,14 @@ void Timeline::run(int seconds, const std::function<void(int)>& each) {
   }
 }
 
+void Timeline::log(std::string_view lines) {
+  Observation logged = check(lines).only().node;
+  for (Event& event : logged.events) event.heard = node.uptime;
+  keeper.add_logged(std::move(logged), node.uptime, settings);
+}
+
 void Timeline::xid(unsigned index, std::string_view rest) {
-  Observation log = check(xid_line(node.uptime, fmt::format("{:02x}", 0x10 + index), rest)).only().node;
-  for (Event& event : log.events) event.heard = node.uptime;
-  keeper.add_logged(std::move(log), node.uptime, settings);
+  log(xid_line(node.uptime, fmt::format("{:02x}", 0x10 + index), rest));
 }
 
 void Timeline::act(Act::Kind kind, std::optional<unsigned> index) {

@@ -28,7 +28,10 @@ class Timeline {
   // `each` runs before each sample, and gets its number from 0.
   void run(int seconds, const std::function<void(int)>& each = {});
 
-  // A line of the kernel log: what follows the address in an Xid line.
+  // Lines of the kernel log, heard now.
+  void log(std::string_view lines);
+
+  // One such line, by what follows the address in an Xid line.
   void xid(unsigned index, std::string_view rest);
 
   // Each of these takes one sample. With no GPU, an act is about the node.
