@@ -54,7 +54,7 @@ const Parser* Target::parser_of(std::string_view input) const {
 
 Target target_named(std::string_view name) {
   if (targets.contains(name)) return targets.at(name)();
-  fmt::print(stderr, "There is no target \"{}\". docs/testing.md lists them.\n", name);
+  fmt::print(stderr, "There is no target \"{}\". tests/fuzz/fuzz.cmake lists them.\n", name);
   std::exit(2);
 }
 
