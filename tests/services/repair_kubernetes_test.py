@@ -222,7 +222,8 @@ class Repairs(FleetCase):
         self.until("fixing", "have yet to end")
         self.api.kubectl("uncordon", self.name)
         self.until("cancelled", "someone has uncordoned it")
-        self.assertEqual((self.marks(), self.labels(), self.resets()), (IN_SERVICE, LABELS, []))
+        # A cancelled repair has one step left, which restores the labels.
+        self.until_equal(self.hub, lambda: (self.marks(), self.labels(), self.resets()), (IN_SERVICE, LABELS, []))
 
     def test_a_node_that_a_cancelled_repair_left_out_is_taken_over_only_once_a_person_approves(self) -> None:
         self.start()
