@@ -50,7 +50,7 @@ inline double read_number(const toml::key& key, const toml::node& value, double 
   if (!in_range)
     reject(value.source(),
            fmt::format("{} must be a number from {} to {:.0f}, without quotes or unit", key.str(), lowest, highest));
-  return number;
+  return number == 0 ? 0 : number;  // Without the sign of -0.0, which a recording's settings could not keep.
 }
 
 // [[slurm]] or [[kubernetes]].
