@@ -13,7 +13,6 @@ class Work {
   Backend& backend;
   const Request& request;
 
-  // The index that `text` names, or a refusal.
   // That of `device=`.
   Device& device() const;
   double seconds(std::optional<double> otherwise = {}) const;
