@@ -132,8 +132,8 @@ inline Reader headers(net::Parameters& into) {
     for (const auto& [name, content] : table_of(key, value)) {
       const auto& header =
           into.emplace_back(name_of(name.source(), std::string(name.str()), "a header"), text_of(name, content));
-      if (std::ranges::any_of(header.second, [](unsigned char c) { return c < ' '; }))
-        reject(content.source(), "a header must be one line");
+      if (std::ranges::any_of(header.second, [](unsigned char c) { return c < ' ' || c == '\x7f'; }))
+        reject(content.source(), "a header must be one line, with no control character");
     }
   }};
 }

@@ -242,7 +242,8 @@ class ConfigCheck(unittest.TestCase):
     def test_no_header_can_break_a_request(self):
         for start in ('[history]\nremote_write = "http://a"\nheaders', '[[repair]]\nmode = "auto"\nticket_headers',
                       '[[alerts]]\nkind = "webhook"\nheaders'):
-            for header, cause in [(r'{A = "secret\r\nB: c"}', "one line"), ('{"A: secret" = "b"}', "may have only")]:
+            for header, cause in [(r'{A = "secret\r\nB: c"}', "one line"), (r'{A = "secret\u007f"}', "control"),
+                                  ('{"A: secret" = "b"}', "may have only")]:
                 done = self.check(f"{start} = {header}")
                 self.assertEqual(done.returncode, 3, done)
                 self.assertRegex(done.stderr, f":3: a header.*{cause}")
