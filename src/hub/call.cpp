@@ -97,7 +97,9 @@ std::set<std::string> Call::nodes() const {
   trimmed.erase("");
   if (trimmed.empty())
     throw Refusal{
-        400, fmt::format("\"{}\" is no host list, or has more than 65,536 names. Write it as gpu-[01-16,20]", list)};
+        400,
+        fmt::format("\"{}\" is no host list, or comes to more than 65,536 names or 16 MB. Write it as gpu-[01-16,20]",
+                    list)};
   return trimmed;
 }
 

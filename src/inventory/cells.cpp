@@ -105,15 +105,13 @@ Result<std::vector<std::string>> read_nodes(std::string_view cell) {
   static const RE2 around_marks(R"(\s*([-\[,])\s*|\s+(\]))");
   static const RE2 between(R"([\s;]+)");
   static const RE2 name(R"(\w[\w.:/-]*)");
-  // These bound what a list expands to.
-  static const RE2 too_large(R"([^,]{254}|\[(?:[^\]]*\][^,\[]*\[){4})");
   static const RE2 in_words(R"((?i)\s(?:to|and|through)\s|\w\s+-\s+[a-z]|\.\.)");
   const auto unreadable = fail("write names and ranges, as gpu-[01-04,07],login");
   std::string list(cell);
   if (RE2::PartialMatch(list, in_words)) return unreadable;
   RE2::GlobalReplace(&list, around_marks, "\\1\\2");
   RE2::GlobalReplace(&list, between, ",");
-  auto names = RE2::PartialMatch(list, too_large) ? std::vector<std::string>() : slurm::expand_hostlist(list);
+  auto names = slurm::expand_hostlist(list);
   std::erase(names, "");
   const auto good = [](const std::string& each) { return each.size() <= longest_name && RE2::FullMatch(each, name); };
   if (names.empty() || !std::ranges::all_of(names, good)) return unreadable;

@@ -35,7 +35,7 @@ struct Claim {
   int pool = no_pool;
   const Selector* selector = nullptr;
   std::vector<size_t> slots;        // All that it could take.
-  std::set<std::string> bare;       // Nodes that it names, and that have none of them.
+  std::string bare;                 // A host list of the nodes that it names, and that have none of them.
   std::vector<std::string> absent;  // GPUs that it names, and that their nodes lack.
   std::unordered_map<const GpuId*, unsigned> taken_of;
   unsigned taken = 0;
@@ -86,6 +86,7 @@ class Assigner {
       for (const Node& node : inventory_.nodes) by_name_.emplace(node.name, &node);
     }
     const std::vector<std::string> names = slurm::expand_hostlist(selector.nodes);
+    std::vector<std::string> bare;
     for (const std::string& name : std::set(names.begin(), names.end())) {
       const size_t before = claim.slots.size();
       bool known = false;
@@ -94,8 +95,9 @@ class Assigner {
         search(claim, *at->second);
       }
       const bool narrowed_by_node = !selector.labels.empty() || !selector.partition.empty() || !selector.model.empty();
-      if (claim.slots.size() == before && (!known || !narrowed_by_node)) claim.bare.insert(name);
+      if (claim.slots.size() == before && (!known || !narrowed_by_node)) bare.push_back(name);
     }
+    claim.bare = slurm::fold_hostlist(bare);
     std::ranges::sort(claim.slots);
   }
 
@@ -238,8 +240,7 @@ class Assigner {
       return fall_short("labels and partitions are known only where the hub reads the scheduler");
     if (claim.slots.empty() && claim.bare.empty()) return fall_short("the hub knows no such slot");
     if (!claim.bare.empty() && (!selector.count || reach < wish))
-      return fall_short("the hub knows no such slot on " +
-                        slurm::fold_hostlist({claim.bare.begin(), claim.bare.end()}));
+      return fall_short("the hub knows no such slot on " + claim.bare);
     if (reach < wish) return fall_short(fmt::format("there are only {} of {}", reach, wish));
     if (!claim.absent.empty() && !selector.count)
       fall_short(fmt::format("there is no such slot on {}{}", claim.absent.front(),

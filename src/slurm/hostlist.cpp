@@ -12,6 +12,8 @@ namespace gpuvigil::slurm {
 namespace {
 
 constexpr size_t most_names = 65536;
+constexpr size_t longest_name = 253;  // Of a host. Only the sum is held to it, since a list may also be of URLs.
+constexpr size_t most_bytes = most_names * longest_name;
 
 // The numbers between one pair of brackets, with their leading zeros.
 std::vector<std::string> expand_ranges(std::string_view ranges) {
@@ -20,7 +22,8 @@ std::vector<std::string> expand_ranges(std::string_view ranges) {
     const auto ends = split(range, '-');
     const auto first = to_integer<unsigned>(ends.front());
     const auto last = to_integer<unsigned>(ends.back());
-    if (!first || !last || ends.size() > 2 || *last < *first || numbers.size() + (*last - *first) >= most_names)
+    if (!first || !last || ends.size() > 2 || *last < *first || numbers.size() + (*last - *first) >= most_names ||
+        ends.front().size() > longest_name)
       return {};
     for (uint64_t number = *first; number <= *last; ++number)
       numbers.push_back(fmt::format("{:0{}}", number, ends.front().size()));
@@ -33,11 +36,18 @@ std::vector<std::string> expand_ranges(std::string_view ranges) {
 std::vector<std::string> expand_hostlist(std::string_view list) {
   std::vector<std::string> names;
   std::vector<std::string> stems{""};
+  size_t bytes = 0;
+  const auto extend = [&](std::string_view ending) {
+    bytes += stems.size() * ending.size();
+    if (bytes > most_bytes) return false;
+    for (std::string& stem : stems) stem += ending;
+    return true;
+  };
   while (true) {
     const size_t stop = std::min(list.find_first_of(",["), list.size());
-    for (std::string& stem : stems) stem += list.substr(0, stop);
+    if (!extend(list.substr(0, stop))) return {};
     if (stop == list.size() || list[stop] == ',') {
-      names.insert(names.end(), stems.begin(), stems.end());
+      std::ranges::move(stems, std::back_inserter(names));
       if (names.size() > most_names) return {};
       if (stop == list.size()) return names;
       stems = {""};
@@ -48,12 +58,21 @@ std::vector<std::string> expand_hostlist(std::string_view list) {
     const auto numbers = close == std::string_view::npos ? std::vector<std::string>()
                                                          : expand_ranges(list.substr(stop + 1, close - stop - 1));
     if (numbers.empty() || names.size() + stems.size() * numbers.size() > most_names) return {};
+    list.remove_prefix(close + 1);
+    // In place, or a row of such brackets would copy every name each time.
+    if (numbers.size() == 1) {
+      if (!extend(numbers.front())) return {};
+      continue;
+    }
     std::vector<std::string> longer;
     for (const std::string& stem : stems) {
-      for (const std::string& number : numbers) longer.push_back(stem + number);
+      bytes -= stem.size();
+      for (const std::string& number : numbers) {
+        bytes += longer.emplace_back(stem + number).size();
+        if (bytes > most_bytes) return {};
+      }
     }
     stems = std::move(longer);
-    list.remove_prefix(close + 1);
   }
 }
 

@@ -7,7 +7,7 @@
 
 namespace gpuvigil::slurm {
 
-// "n[08-10,12],login" as its names. Empty if it is malformed, or has more than 65,536.
+// "n[08-10,12],login" as its names. Empty if it is malformed, or comes to more than 65,536 names or 16 MB.
 std::vector<std::string> expand_hostlist(std::string_view list);
 
 // The reverse, in order, with each name once.

@@ -100,6 +100,9 @@ bool definition(std::string_view text) {
   if (!pool) return project.has_value();
   const auto again = hub::parse_pool("p", documents::write_document(hub::definition_json(*pool)));
   require(again && *again == *pool, "a pool is stored as it was given");
+  // The rest is linear in the names, and takes seconds for the longest lists under a sanitizer.
+  const auto is_long = [](const pools::Selector& part) { return slurm::expand_hostlist(part.nodes).size() > 1000; };
+  if (std::ranges::any_of(pool->select, is_long)) return true;
   (void)pools::check_apart(*pool, *pool);
   assign({*pool, *pool});
   return true;

@@ -13,6 +13,20 @@ TEST(Hostlist, ExpandsAsSlurmFolds) {
     EXPECT_TRUE(slurm::expand_hostlist(wrong).empty()) << wrong;
 }
 
+TEST(Hostlist, AShortListCannotFillTheMemory) {
+  const std::string stem(248, 'n');
+  const auto most = slurm::expand_hostlist(stem + "[00000-65535]");
+  ASSERT_EQ(most.size(), 65536);
+  EXPECT_EQ(most.back(), stem + "65535");
+  std::string brackets;
+  for (int i = 0; i < 300; ++i) brackets += "[1]";
+  const std::string zeros(300, '0');
+  for (const std::string& wrong : {stem + "n[00000-65535]", stem + "[00000-65535]n", "n[0-65535]" + brackets,
+                                   "n[" + zeros + "-65535]", "n[1-30000]" + zeros + ",m[1-30000]" + zeros})
+    EXPECT_EQ(slurm::expand_hostlist(wrong).size(), 0) << wrong;
+  EXPECT_EQ(slurm::expand_hostlist("http://n[1-2]/" + zeros).size(), 2);
+}
+
 TEST(Hostlist, FoldsWhatExpandsToTheSameNames) {
   for (const char* list :
        {"login,n[08-10,12]", "n[9-11]", "n[1,01]", "n[099-100]", "10.0.0.[1-2]", "n7", "n99999999999"})
