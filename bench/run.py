@@ -121,15 +121,17 @@ PARTS: dict[str, Callable[[Path], bool]] = {
     "reporting": hub.agent_with_hub, "fleet": hub.fleet, "tls": lambda scratch: hub.fleet(scratch, tls=True),
     "repair": repair.line_to_cordon, "victoria": hub.beside_victoria, "history": history.sizes,
     "page": page.fleet_page, "limits": limits.stated_limits, "soak": soak.soak, "stragglers": detection.evaluate}
+ONLY_BY_NAME: dict[str, Callable[[Path], bool]] = {"long-soak": lambda scratch: soak.soak(scratch, minutes=120)}
 
 
 def main(names: list[str]) -> int:
-    if not set(names) <= PARTS.keys():
-        sys.exit(f"The parts are: {' '.join(PARTS)}")
+    parts = PARTS | ONLY_BY_NAME
+    if not set(names) <= parts.keys():
+        sys.exit(f"The parts are: {' '.join(parts)}")
     met = []
     for name in names or PARTS:
         with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
-            met.append(PARTS[name](Path(scratch)))
+            met.append(parts[name](Path(scratch)))
         sys.stdout.flush()
     print("Every target is met." if all(met) else "A target is missed.")
     return 0 if all(met) else 1

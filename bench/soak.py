@@ -1,4 +1,4 @@
-"""A hub and its agents under faults for half an hour. Their memory and their open files must stay flat."""
+"""A hub and its agents under faults. Their memory and their open files must stay flat."""
 
 import http.server
 import itertools
@@ -19,7 +19,7 @@ from pathlib import Path
 from node import PROGRAM, Agent, Node, running
 from servers import Hub
 
-MINUTES, AGENTS, SIMULATED = 30, 2, 100
+AGENTS, SIMULATED = 2, 100
 TURN_SECONDS = 5
 # In these the simulated faults come faster, until the database outgrows SQLite's caches, which fill with it.
 WARM_UP_SECONDS = 240
@@ -145,7 +145,7 @@ class Soak:
         return {"The hub": self.hub.process.pid} | {f"Agent {n + 1}": agent.pid for n, agent in enumerate(self.agents)}
 
 
-def soak(scratch: Path) -> bool:
+def soak(scratch: Path, minutes: int = 30) -> bool:
     """Each figure is the median of five minutes. The last five are held against those that end at half time."""
     memory: dict[tuple[str, int], list[float]] = {}
     files: dict[tuple[str, int], list[int]] = {}
@@ -157,7 +157,7 @@ def soak(scratch: Path) -> bool:
             run.trouble_simulated()
         for turn in itertools.count():
             time.sleep(TURN_SECONDS)
-            if (part := int(time.monotonic() - start) // 300) >= MINUTES // 5:
+            if (part := int(time.monotonic() - start) // 300) >= minutes // 5:
                 break
             for name, pid in run.pids().items():
                 memory.setdefault((name, part), []).append(own_mib(pid))
@@ -173,7 +173,7 @@ def soak(scratch: Path) -> bool:
     print(", ".join(f"{count} {what}" for what, count in run.done.items()))
     if not all(run.done.values()):
         sys.exit("The soak did not do all that it should.")
-    parts, met = range(MINUTES // 5), True
+    parts, met = range(minutes // 5), True
     print("| Until minute | " + " | ".join(str(5 * part + 5) for part in parts) + " |")
     for name in names:
         mib = [statistics.median(memory[name, part]) for part in parts]
