@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <set>
+
 #include "cli/commands.hpp"
 #include "cli/setup_commands.hpp"
 #include "config/doubts.hpp"
@@ -33,6 +35,13 @@ std::vector<std::string> effects_of(const config::Config& config) {
   effects.push_back(fmt::format("A hub listens on {}, {} TLS, with {} and {}", hub.listen,
                                 hub.tls_key.empty() ? "without" : "with", counted(hub.alerts.size(), "alert route"),
                                 counted(hub.pools.size(), "pool")));
+  std::set<std::string> awaited;
+  for (const pools::Pool& pool : hub.pools) {
+    if (hub.projects.empty() && !pool.project.empty()) awaited.insert(pool.project);
+  }
+  if (!awaited.empty())
+    effects.push_back(fmt::format("It defines no project, so an admin must make {} in the page",
+                                  join({awaited.begin(), awaited.end()}, ", ")));
   for (const scheduler::Source& source : hub.schedulers)
     effects.push_back(fmt::format("It reads {} for the cluster {}", source.scheduler(), source.cluster));
   for (const repair::Policy& policy : hub.repairs) {

@@ -30,11 +30,12 @@ Answer judge_configuration(const Result<config::Config>& config, const doctor::M
             {{"No agent or hub starts with it, and the answers below are for the defaults. Mend it first"}}};
   if (access(path.c_str(), F_OK) != 0) return {Status::ok, fmt::format("There is no {}, so the defaults hold", path)};
   const auto tried = hub::try_settings(config->hub, machine.is_for_hub());
-  if (!tried) return {Status::critical, fmt::format("No hub starts with {}: {}", path, tried.error().message)};
+  const Step mend{"Change that in the file, or make what it names. Then reload the hub or the agent"};
+  if (!tried) return {Status::critical, fmt::format("No hub starts with {}: {}", path, tried.error().message), {mend}};
   std::vector<std::string> doubts = config::doubts_about(*config);
   doubts.insert(doubts.end(), tried->begin(), tried->end());
   if (doubts.empty()) return {Status::ok, path + " is valid"};
-  return {Status::warning, fmt::format("{}: {}", path, join(doubts, "; "))};
+  return {Status::warning, fmt::format("{}: {}", path, join(doubts, "; ")), {mend}};
 }
 
 Answers ask_all(const NodeArguments& arguments) {

@@ -64,7 +64,9 @@ Answer try_token(const uplink::HubAddress& hub) {
   for (const boost::json::value& problem : report::items(described, "problems")) {
     if (problem.is_string()) problems.emplace_back(problem.get_string());
   }
-  if (!problems.empty()) return {Status::warning, "It says: " + join(problems, "; ")};
+  if (!problems.empty())
+    return {
+        Status::warning, "It says: " + join(problems, "; "), {{"Its log tells more", "journalctl -u gpuvigil-hub"}}};
   const auto is_unread = [](const boost::json::value& each) { return report::part(each, "age_seconds").is_null(); };
   if (std::ranges::any_of(report::items(described, "schedulers"), is_unread))
     return {Status::warning, "It has not read its scheduler yet", {{"Ask again in a moment", "gpuvigil doctor"}}};
@@ -73,7 +75,11 @@ Answer try_token(const uplink::HubAddress& hub) {
 
 void reach(const HubFlags& flags, HubAnswers& result) {
   const auto hub = address_of(flags);
-  if (!hub) return result.answers.push_back({Status::critical, hub.error().message});
+  if (!hub)
+    return result.answers.push_back({Status::critical,
+                                     hub.error().message,
+                                     {{"Give its URL as --hub, its authority's PEM file as --ca-file, and a token in "
+                                       "GPUVIGIL_TOKEN or --token-file"}}});
   const std::string origin = hub->url.origin();
   const auto answer = get(*hub, "/health", {});
   if (!answer || answer->status != 200) {

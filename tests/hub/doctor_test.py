@@ -44,6 +44,8 @@ class Doctor(FleetCase):
         worst = max(["ok", "warning", "critical"].index(each["status"].replace("skipped", "ok"))
                     for each in result["checks"])
         self.assertEqual(done.returncode, worst)
+        self.assertEqual([each for each in result["checks"]
+                          if each["status"] in ("warning", "critical") and not each["next_steps"]], [])
         return "\n".join(f"{each['status']}: {each['summary']} / {each['next_steps']}"
                          for each in result["checks"] if each["name"] == topic)
 
@@ -185,6 +187,10 @@ class Doctor(FleetCase):
         (self.machine.folder / "hub.key").unlink()
         self.assertRegex(self.ask("hub"), "^critical: .*hub.key is not the PEM key")
 
+    def test_an_authority_that_cannot_be_read_is_named_with_its_flag(self):
+        self.assertRegex(self.ask("hub", "--hub", f"https://127.0.0.1:{closed_port()}", "--ca-file", "absent.pem"),
+                         "^critical: .*absent.pem.* / .*--ca-file")
+
     def test_the_clock_is_held_against_the_hubs(self):
         class Late(http.server.BaseHTTPRequestHandler):
             def do_GET(self):
@@ -225,6 +231,11 @@ class ConfigCheck(unittest.TestCase):
             (found,) = json.loads(done.stdout)["warnings"]
             self.assertEqual(done.returncode, 1, text)
             self.assertIn(warning, found)
+
+    def test_a_project_that_is_left_to_the_page_is_read_back(self):
+        done = self.check('[pools.a]\nproject = "vision"\nselect = {nodes = "a"}')
+        self.assertEqual(done.returncode, 0)
+        self.assertIn("It defines no project, so an admin must make vision in the page.", done.stdout)
 
     def test_what_no_hub_starts_with_is_not_valid(self):
         for text, cause in [('[hub]\nlisten = "9470"', "no hub can listen"), ('[hub]\ntls_key = "k"', "needs both"),
