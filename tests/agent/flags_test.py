@@ -1,7 +1,9 @@
 """dcgm-exporter's flags, environment variables and counters file."""
 
+import re
 import socket
 import unittest
+from pathlib import Path
 
 from case import TEMPERATURE, Case, is_up
 from machine import uuid
@@ -129,6 +131,14 @@ class JobMapping(Case):
     def test_devices_that_the_node_lacks_are_said(self):
         agent = self.machine.start("-d", "g:7-9", "--rbmn")
         self.until_logged(agent, "-d asks for GPUs that this node does not have, and matches 1")
+
+    def test_the_manual_has_the_flags_of_the_help(self):
+        manual = (Path(__file__).parents[2] / "docs/dcgm-exporter.md").read_text()
+        table = manual.split("| Flag | Variable |")[1].split("\n\n")[0]
+        helped = self.machine.run("agent", "--help").stdout.split("dcgm-exporter's flags")[1].split("Subcommands")[0]
+        flags = [each.split(",") for each in re.findall(r"(?m)^  (-\S+)", helped)]
+        self.assertGreater(len(flags), 10)
+        self.assertCountEqual([re.findall("`(.+?)`", cell) for cell in re.findall(r"(?m)^\| (`.+?) \|", table)], flags)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 #include "prometheus/counters.hpp"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "model/text.hpp"
@@ -78,6 +79,16 @@ TEST(DcgmNames, TheManualListsEveryNameThatIsServed) {
     }
   }
   EXPECT_GT(served, 0);
+}
+
+TEST(DcgmNames, EveryNameInTheManualIsServed) {
+  const std::string manual = read_whole(source_path("docs/dcgm-exporter.md"));
+  const size_t start = manual.find("| Kind | Names");
+  const auto parts = split(std::string_view(manual).substr(start, manual.find("\n\n", start) - start), '`');
+  ASSERT_GT(parts.size(), 100);
+  for (size_t i = 1; i < parts.size(); i += 2)
+    EXPECT_THAT(parsed(fmt::format("DCGM_FI_{}, label, Help\n", parts[i])),
+                StartsWith(fmt::format("DCGM_FI_{}|", parts[i])));
 }
 
 TEST(Exposition, ALabelStaysText) {
