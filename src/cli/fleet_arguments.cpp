@@ -211,8 +211,8 @@ void add_repairs(CLI::App& app, Arguments& arguments) {
   CLI::App& start = add_client(repair, arguments, "start", "Take a node out, do that to it, test it and return it",
                                "Example: gpuvigil repair start gpu-07 --action reset-gpu -i 3", run_repair_start);
   add_words(start, arguments, "node", "Its name")->required()->expected(1);
-  add_text(start, "--action", arguments.action, "ACTION",
-           "none, inspect, reset-gpu, reboot-node or replace-gpu. Its faults add their own (none)");
+  one_of({"none", "inspect", "reset-gpu", "reboot-node", "replace-gpu"},
+         start.add_option("--action", arguments.action, "Its faults add their own (none)"));
   start.add_option("-i,--gpus", arguments.gpus, "The indexes or UUIDs to reset, between commas (all)")
       ->delimiter(',')
       ->allow_extra_args(false)

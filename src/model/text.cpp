@@ -1,5 +1,6 @@
 #include "model/text.hpp"
 
+#include <boost/algorithm/hex.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -94,9 +95,8 @@ std::string duration_text(double seconds) {
 }
 
 std::string hex(std::string_view bytes) {
-  constexpr std::string_view digits = "0123456789abcdef";
   std::string text;
-  for (const unsigned char byte : bytes) text += {digits[byte >> 4U], digits[byte & 15U]};
+  boost::algorithm::hex_lower(bytes, std::back_inserter(text));
   return text;
 }
 

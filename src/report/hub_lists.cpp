@@ -92,7 +92,10 @@ std::string status_text(const json::value& fleet, const json::array& findings, b
   for (const json::value& problem : items(fleet, "problems")) {
     if (problem.is_string()) page.paragraph("The hub has a problem: ", problem.get_string());
   }
-  if (clusters.empty()) return page.take();
+  if (clusters.empty()) {
+    page.line("A project's token sees only the nodes of its own pools and workloads: gpuvigil pools");
+    return page.take();
+  }
   page.line();
   write_table(page, clusters, {{"Cluster"}, {"Status"}, {"Nodes"}, {"Silent"}, {"GPUs"}, {"In use"}, {"GPUs not ok"}},
               [](const json::value& each) -> Row {

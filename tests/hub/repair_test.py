@@ -211,7 +211,7 @@ class Safety(RepairCase):
         node = self.faulty()
         for arguments, words in [(("show", 99), "no repair 99"), (("approve", "a"), "needs no approval"),
                                  (("done", "a"), "waits for nobody"), (("start", "a"), "has repair 1 already"),
-                                 (("start", "z"), "knows no node z"), (("start", "a", "--action", "kick"), "one of"),
+                                 (("start", "z"), "knows no node z"), (("start", "a", "--action", "kick"), "none,"),
                                  (("start", "a", "--action", "reset-gpu", "-i", 7), 'no GPU "7"')]:
             self.assertIn(words, self.cli(*arguments, status=3))
         self.cli("cancel", "a")
