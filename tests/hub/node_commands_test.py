@@ -195,6 +195,8 @@ class Reboots(CommandCase):
         self.host.holder(601, "nvidia-device-p", [3])
         self.host.holder(602, "nvtop", [4])
         self.start()
+        # Until GPU 4 has been read, nvtop could be a job on it.
+        self.agent.until(lambda scrape: scrape.value("gpuvigil_collector_up", collector="nvml") == 1, "a first sample")
         self.play(LOST)
         self.obey("done", "reboot")
         self.restart()

@@ -268,7 +268,8 @@ class Records(Case):
         self.hub.start()
         self.assign(node, job("2"))
         node.readings[0] = HOT
-        self.assertIn("below its own 1980 MHz in earlier jobs", self.until_open()[0]["summary"])
+        # The store rounds a sum above 1,000, which in so short a job can be worth 1 MHz.
+        self.assertRegex(self.until_open()[0]["summary"], "below its own (1979|1980|1981) MHz in earlier jobs")
 
     def test_a_late_host_counts_against_no_gpu(self):
         self.start(QUICK + "straggler_stall_seconds = 1\n")
