@@ -173,7 +173,8 @@ class Views(Case):
 class Fleets(Case):
     def test_a_hub_without_nodes_is_unknown_and_says_how_to_add_one(self):
         self.start()
-        self.assertRegex(self.text(3, "status"), "^UNKNOWN: no node is known.*gpuvigil agent --hub.*\n.*project's token")
+        self.assertRegex(self.text(3, "status"),
+                         "^UNKNOWN: no node is known.*gpuvigil agent --hub.*\n.*project's token")
 
     def test_a_list_goes_on_past_the_apis_longest_page(self):
         self.start("")
