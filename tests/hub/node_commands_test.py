@@ -196,7 +196,7 @@ class Reboots(CommandCase):
         self.host.holder(602, "nvtop", [4])
         self.start()
         # Until GPU 4 has been read, nvtop could be a job on it.
-        self.agent.until(lambda scrape: scrape.value("gpuvigil_collector_up", collector="nvml") == 1, "a first sample")
+        self.agent.until_sampled()
         self.play(LOST)
         self.obey("done", "reboot")
         self.restart()

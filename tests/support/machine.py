@@ -160,7 +160,7 @@ class Machine:
         """An agent that samples every 50 ms unless told otherwise. With `wait`, it has read the GPUs."""
         agent = Agent(self, arguments, thresholds, environment or {})
         if wait:
-            agent.until(lambda scrape: scrape.value("gpuvigil_collector_up", collector="nvml") == 1, "a first sample")
+            agent.until_sampled()
         return agent
 
 
@@ -196,6 +196,9 @@ class Agent:
             return eventually(lambda: scrape if holds(scrape := self.scrape()) else None, what)
         except AssertionError as error:
             raise AssertionError(f"{error}\nfindings: {self.scrape().findings()}\n{self.log()}") from None
+
+    def until_sampled(self):
+        self.until(lambda scrape: scrape.value("gpuvigil_collector_up", collector="nvml") == 1, "a first sample")
 
     def until_findings(self, *expected):
         return self.until(lambda scrape: scrape.findings() == sorted(expected), f"the findings {expected}")
